@@ -1,0 +1,32 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+const forbid = (regex, message) => ({ 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] });
+
+export default defineConfig(
+  { ignores: ['dist', 'coverage', '.rowgate'] },
+  js.configs.recommended,
+  ts.configs.recommended,
+  {
+    files: ['{actions,src}/**/*.{ts,tsx}'],
+    extends: [ts.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+  },
+  { files: ['**/*.{js,mjs,cjs}'], rules: { 'no-undef': 'off' } },
+  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  { files: ['**/*.{js,cjs}'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
+  {
+    files: ['actions/**'],
+    rules: forbid(
+      '^\\.\\./(?!\\.\\./(src/plugin|schemas)/)',
+      'An action imports its own folder, src/plugin/ and its schema, and nothing else of ours.',
+    ),
+  },
+  {
+    files: ['src/**'],
+    ignores: ['src/registry.ts', 'src/index.ts'],
+    rules: forbid('^(\\.\\./)+actions/', 'Only src/registry.ts and src/index.ts import from actions/.'),
+  },
+  { files: ['src/plugin/**'], rules: forbid('^\\.\\./', 'src/plugin/ imports nothing else of ours.') },
+);

@@ -1,0 +1,8 @@
+module.exports = {
+  roots: ['<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+  testTimeout: 30_000,
+  // Pacing tests watch real timers, so they do not compete with each other for a core.
+  maxWorkers: 1,
+};
