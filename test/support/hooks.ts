@@ -1,0 +1,5 @@
+import { closeScope, openScope } from './cleanup';
+
+beforeEach(openScope);
+afterEach(closeScope);
+afterAll(closeScope);
