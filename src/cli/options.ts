@@ -1,0 +1,46 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+
+/** Where a command keeps its rows. */
+export interface StoreOptions {
+  redisUrl?: string;
+  namespace: string;
+  dataDir: string;
+}
+
+export interface ServeOptions extends StoreOptions {
+  port: number;
+  host: string;
+}
+
+const HIGHEST_PORT = 65_535;
+
+function parsePort(value: string): number {
+  if (/^\s*\d+\s*$/.test(value) && Number(value) <= HIGHEST_PORT) return Number(value);
+  throw new InvalidArgumentError(`It must be a whole number from 0 to ${HIGHEST_PORT}.`);
+}
+
+/** An unset shell variable gives an empty value, which as a host would mean every network interface. */
+function parseText(value: string): string {
+  if (value.trim() === '') throw new InvalidArgumentError('It must not be empty.');
+  return value.trim();
+}
+
+const option = (flags: string, variable: string, description: string) =>
+  new Option(flags, description).env(variable).argParser(parseText);
+
+/** Adds the flags behind `StoreOptions`. `openRedis` checks the URL, because commander would echo its password. */
+export function addStoreOptions(command: Command): Command {
+  return command
+    .addOption(option('--redis-url <url>', 'REDIS_URL', 'the Redis to use; without it, rowgate starts its own'))
+    .addOption(option('--namespace <name>', 'ROWGATE_NAMESPACE', 'keeps data apart in one Redis').default('rowgate'))
+    .addOption(option('--data-dir <folder>', 'ROWGATE_DATA_DIR', "where rowgate's own files go").default('.rowgate'));
+}
+
+/** Adds the flags behind `ServeOptions`. */
+export function addServeOptions(command: Command): Command {
+  const port = option('--port <number>', 'ROWGATE_PORT', 'the port to listen on; 0 picks a free one');
+  command
+    .addOption(port.argParser(parsePort).default(4020))
+    .addOption(option('--host <address>', 'ROWGATE_HOST', 'the address to listen on').default('127.0.0.1'));
+  return addStoreOptions(command);
+}
