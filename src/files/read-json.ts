@@ -1,0 +1,140 @@
+import { TokenParser, TokenType, Tokenizer, type ParsedTokenInfo } from '@streamparser/json';
+import type { Piece } from './decode';
+import {
+  ColumnNames,
+  MAX_NESTING,
+  MAX_ROW_BYTES,
+  RowsFileError,
+  excerpt,
+  fitsRowLimit,
+  rowTooLarge,
+  type FileRow,
+} from './row-rules';
+
+/** Indentation and escapes make a row's text longer than the row. Reading stops here, to bound memory. */
+const MAX_ROW_TEXT_LENGTH = 8 * MAX_ROW_BYTES;
+const SHAPE = 'Save the rows as a list of objects, [{"name": "Ada"}, …], or as one object on each line.';
+
+/** Reads a list of objects, or objects one after another as in JSON Lines. */
+export async function* readJson(batches: AsyncIterable<Piece[]>, fileName: string): AsyncGenerator<FileRow> {
+  const reader = new JsonRows();
+  let count = 0;
+  let first: FileRow | undefined;
+  for await (const pieces of batches) {
+    for (const piece of pieces) reader.write(piece);
+    for (const row of reader.ready.splice(0)) {
+      // The first object waits for a second: alone in the file, it may be a wrapper around the real rows.
+      if (++count === 1) first = row;
+      else yield* count === 2 ? [first!, row] : [row];
+    }
+  }
+  reader.end();
+  if (!first || count > 1) return;
+
+  const wrapped = Object.entries(first.values).find(([, value]) => Array.isArray(value) && isObject(value[0]));
+  if (wrapped && !reader.sawList && !/\.(jsonl|ndjson)$/i.test(fileName)) {
+    throw new RowsFileError(first.line, `the file is one object, with a list under ${excerpt(wrapped[0])}. ${SHAPE}`);
+  }
+  yield first;
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+const significantDigits = (number: string) => /[1-9](\d*[1-9])?/.exec(number.replace(/\.|e.*/gi, ''))?.[0];
+
+/** Keeps as text a number that a double would change, such as a 19-digit id. */
+class ExactTokenizer extends Tokenizer {
+  protected override parseNumber(text: string): number {
+    const number = Number(text);
+    const exact = /^-?\d+$/.test(text)
+      ? Number.isSafeInteger(number)
+      : Number.isFinite(number) && significantDigits(text) === significantDigits(String(number));
+    return exact ? number : (text as unknown as number);
+  }
+}
+
+/** The library checks the grammar and builds the values. This follows its tokens for lines, depth and keys. */
+class JsonRows {
+  readonly ready: FileRow[] = [];
+  sawList = false;
+  private readonly tokenizer = new ExactTokenizer();
+  private readonly columns = new ColumnNames();
+  private parser: TokenParser | undefined;
+  private previous: ParsedTokenInfo | undefined;
+  private line = 1;
+  private depth = 0;
+  private inList = false;
+  private row = { line: 1, keys: [] as string[], textLength: 0 };
+
+  constructor() {
+    this.tokenizer.onToken = (token) => this.take(token);
+  }
+
+  write({ line, text }: Piece): void {
+    if (text.trim() !== '') this.line = line;
+    this.row.textLength += text.length;
+    if (this.row.textLength > MAX_ROW_TEXT_LENGTH) throw this.tooLarge();
+    try {
+      this.tokenizer.write(text);
+    } catch (error) {
+      if (error instanceof RowsFileError) throw error;
+      throw new RowsFileError(
+        line,
+        `this is not valid JSON: ${excerpt(text.trim())}. ` +
+          'Look here and on the line before for a missing or spare comma, quotation mark or bracket.',
+      );
+    }
+  }
+
+  end(): void {
+    try {
+      this.tokenizer.end();
+      if (this.depth === 0) return;
+    } catch (error) {
+      if (error instanceof RowsFileError) throw error;
+    }
+    throw new RowsFileError(this.line, 'the JSON stops before it is complete. Export or copy the file again.');
+  }
+
+  private take(info: ParsedTokenInfo): void {
+    const { token } = info;
+    const opens = token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET;
+    if (this.depth === 0) this.startTopLevelValue(info);
+    const depthInRow = this.depth - (this.inList ? 1 : 0);
+
+    if (depthInRow === 0) this.row = { line: this.line, keys: [], textLength: 0 };
+    if (depthInRow === 1 && token === TokenType.COLON) this.row.keys.push(this.previous?.value as string);
+    if (opens && depthInRow === MAX_NESTING) {
+      throw new RowsFileError(this.line, `the row is nested deeper than the limit of ${MAX_NESTING}. Flatten it.`);
+    }
+    if (opens) this.depth++;
+    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) this.depth--;
+    this.previous = info;
+    this.parser?.write(info);
+  }
+
+  private startTopLevelValue({ token }: ParsedTokenInfo): void {
+    this.inList = token === TokenType.LEFT_BRACKET;
+    this.sawList ||= this.inList;
+    this.parser = new TokenParser({ paths: [this.inList ? '$.*' : '$'], keepStack: false });
+    this.parser.onValue = ({ value }) => this.finishRow(value);
+  }
+
+  private finishRow(value: unknown): void {
+    const { line, keys } = this.row;
+    if (!isObject(value)) {
+      throw new RowsFileError(line, `the row ${excerpt(JSON.stringify(value))} is not an object. ${SHAPE}`);
+    }
+    const names = this.columns.resolve(keys, line);
+    const values = Object.fromEntries(names.map((name, index) => [name, value[keys[index]!]]));
+    if (!fitsRowLimit(values)) throw this.tooLarge();
+    if (Object.values(values).some((item) => item !== '' && item !== null)) this.ready.push({ line, values });
+  }
+
+  private tooLarge(): RowsFileError {
+    const cure = 'Shorten its longest value. If this object only wraps a list of rows, save the list alone.';
+    return rowTooLarge(this.row.line, this.inList ? undefined : cure);
+  }
+}

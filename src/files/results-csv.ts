@@ -1,0 +1,71 @@
+import { stringify } from 'csv-stringify/sync';
+import type { CellView, RowView } from '../engine/views';
+
+/** Replies may use ids as keys, which would add a column for every row. */
+const MAX_OUTPUT_COLUMNS = 100;
+
+/**
+ * Lays rows out as CSV: the inputs, `row_status`, then each step's status, outputs and error.
+ *
+ * A step's outputs are whatever its replies held, so the header depends on every row:
+ * pass all rows to `measure`, then write `header()` and the `lines` of each page.
+ */
+export class ResultsCsv {
+  private readonly steps: { id: string; outputs: Set<string>; overflows: boolean }[];
+
+  constructor(
+    private readonly inputNames: string[],
+    stepIds: string[],
+  ) {
+    this.steps = stepIds.map((id) => ({ id, outputs: new Set(), overflows: false }));
+  }
+
+  measure(rows: RowView[]): void {
+    for (const step of this.steps) {
+      for (const name of rows.flatMap((row) => Object.keys(row.cells[step.id]?.outputs ?? {}))) {
+        if (step.outputs.size < MAX_OUTPUT_COLUMNS) step.outputs.add(name);
+        else if (!step.outputs.has(name)) step.overflows = true;
+      }
+    }
+  }
+
+  header(): string {
+    const own = this.steps.flatMap(({ id, outputs, overflows }) => [
+      `${id}.status`,
+      ...[...outputs].map((name) => `${id}.outputs.${name}`),
+      ...(overflows ? [`${id}.other_outputs`] : []),
+      `${id}.error`,
+    ]);
+    own.unshift('row_status');
+    return toCsv([[...this.inputNames.map((name) => (own.includes(name) ? `input.${name}` : name)), ...own]]);
+  }
+
+  lines(rows: RowView[]): string {
+    return toCsv(
+      rows.map((row) => [
+        ...this.inputNames.map((name) => ownValue(row.inputs, name)),
+        row.row_status,
+        ...this.steps.flatMap(({ id, outputs, overflows }) => {
+          const cell: Partial<CellView> = row.cells[id] ?? {};
+          const values = cell.outputs ?? {};
+          const others = Object.entries(values).filter(([name]) => !outputs.has(name));
+          return [
+            cell.status,
+            ...[...outputs].map((name) => ownValue(values, name)),
+            ...(overflows ? [others.length > 0 ? Object.fromEntries(others) : ''] : []),
+            cell.error ?? cell.reason,
+          ];
+        }),
+      ]),
+    );
+  }
+}
+
+function ownValue(values: Record<string, unknown>, name: string): unknown {
+  return Object.hasOwn(values, name) ? values[name] : undefined;
+}
+
+function toCsv(records: unknown[][]): string {
+  // Semicolons and tabs are quoted too: a spreadsheet that splits on them could find a formula inside a value.
+  return stringify(records, { escape_formulas: true, quoted_match: /[;\t]/, cast: { boolean: String } });
+}

@@ -1,0 +1,79 @@
+/** What a row of a file must be, whatever the file's format. */
+import { slug } from '../plugin/slug';
+
+export const MAX_ROW_BYTES = 256 * 1024;
+export const MAX_NESTING = 32;
+const MAX_COLUMNS = 500;
+const MAX_NAME_LENGTH = 200;
+
+export interface FileRow {
+  /** The line of the file on which the row starts, counted from 1. */
+  line: number;
+  values: Record<string, unknown>;
+}
+
+/** A file that cannot be read without guessing. The message gives the line, the cause and the cure. */
+export class RowsFileError extends Error {
+  readonly code = 'invalid_file';
+
+  constructor(
+    readonly line: number,
+    problem: string,
+  ) {
+    super(`Line ${line}: ${problem}`);
+  }
+}
+
+/** Users' text as a message shows it: quoted, on one line and short. */
+export function excerpt(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+}
+
+export function rowTooLarge(line: number, cure = 'Shorten its longest value.'): RowsFileError {
+  return new RowsFileError(line, `the row is larger than the limit of ${MAX_ROW_BYTES / 1024} KiB. ${cure}`);
+}
+
+const encoder = new TextEncoder();
+
+export function fitsRowLimit(values: Record<string, unknown>): boolean {
+  const json = JSON.stringify(values);
+  // A UTF-16 code unit takes three bytes at most, so few rows need encoding to tell.
+  return json.length * 3 <= MAX_ROW_BYTES || encoder.encode(json).length <= MAX_ROW_BYTES;
+}
+
+/** The columns of one file. Spellings with the same slug are one column, named as it was first spelt. */
+export class ColumnNames {
+  private readonly bySlug = new Map<string, string>();
+
+  /** Gives the column for each name in a header, or for each key of one JSON row. */
+  resolve(spellings: string[], line: number): string[] {
+    const seen = new Map<string, string>();
+    return spellings.map((spelling) => {
+      const name = this.columnFor(spelling, line);
+      const twin = seen.get(name);
+      if (twin !== undefined) {
+        throw new RowsFileError(
+          line,
+          `duplicate column: ${excerpt(twin)} and ${excerpt(spelling)} are both {{input.${slug(name)}}}. ` +
+            'Rename or delete one of them.',
+        );
+      }
+      seen.set(name, spelling);
+      return name;
+    });
+  }
+
+  private columnFor(spelling: string, line: number): string {
+    const key = slug(spelling);
+    const known = this.bySlug.get(key);
+    if (known !== undefined) return known;
+
+    const name = spelling.normalize('NFC').trim().replace(/\s+/g, ' ');
+    const refuse = (problem: string) => new RowsFileError(line, `the column ${excerpt(name)} ${problem}`);
+    if (key === '') throw refuse('has no letter or digit in its name. Rename it.');
+    if (name.length > MAX_NAME_LENGTH) throw refuse(`has a name of over ${MAX_NAME_LENGTH} characters. Shorten it.`);
+    if (this.bySlug.size === MAX_COLUMNS) throw refuse(`is past the limit of ${MAX_COLUMNS} columns. Delete some.`);
+    this.bySlug.set(key, name);
+    return name;
+  }
+}

@@ -1,0 +1,109 @@
+/** Works out, from the start of a delimited file, which separator it uses and which line is its header. */
+import { csvRecords, isFilled, type CsvRecord } from './csv-records';
+import { RowsFileError } from './row-rules';
+
+const SEPARATORS = [',', ';', '\t', '|'];
+const SAMPLE_RECORDS = 50;
+const SEP_LINE = /^"?sep=([^"\r\n])"?[,;\t ]*[\r\n]/i;
+const NUMBER_DATE_OR_ADDRESS = /^[\d\s.,:/()+-]+$|\S@\S|:\/\//;
+
+export interface TableLayout {
+  separators: string[];
+  header: CsvRecord;
+  /** The most fields that a row may have: more than the header's if every row ends in a spare separator. */
+  maxFields: number;
+}
+
+/** The sample as one separator splits it. */
+interface Reading {
+  separator: string;
+  header: CsvRecord;
+  rows: CsvRecord[];
+}
+
+/** Gives nothing if the sample holds no record. */
+export async function findLayout(sample: string, fileName: string): Promise<TableLayout | undefined> {
+  const stated = SEP_LINE.exec(sample)?.[1];
+  const readings: Reading[] = [];
+  for (const separator of stated ? [stated] : SEPARATORS) {
+    const records = (await firstRecords(sample, separator)).slice(stated ? 1 : 0);
+    const [header, ...rows] = records.slice(headerIndex(records));
+    if (header) readings.push({ separator, header, rows });
+  }
+  const reading = choose(readings, /\.(tsv|tab)$/i.test(fileName) ? '\t' : undefined);
+  if (!reading) return undefined;
+
+  const { separator, header, rows } = reading;
+  const spaced = [header, ...rows.slice(0, 1)].every(({ fields }) =>
+    fields.slice(1).every((field) => field[0] === ' '),
+  );
+  return {
+    separators: spaced && header.fields.length > 1 ? [`${separator} `, separator] : [separator],
+    header,
+    maxFields: Math.max(header.fields.length, Math.min(...rows.map((row) => row.fields.length))),
+  };
+}
+
+async function firstRecords(sample: string, separator: string): Promise<CsvRecord[]> {
+  const records: CsvRecord[] = [];
+  try {
+    for await (const record of csvRecords(sample.match(/[^]{1,2048}/gu) ?? [], [separator])) {
+      if (records.push(record) === SAMPLE_RECORDS) break;
+    }
+  } catch (error) {
+    // The sample may end inside a value, or this may be the wrong separator. The real pass reports a real fault.
+    if (!(error instanceof RowsFileError)) throw error;
+  }
+  return records;
+}
+
+const filledCount = (record: CsvRecord) => record.fields.filter(isFilled).length;
+const looksLikeNames = (record: CsvRecord) =>
+  !record.fields.some((field) => isFilled(field) && NUMBER_DATE_OR_ADDRESS.test(field));
+
+/** Lines are passed over as a title only on good evidence, since a wrong guess would lose a row. */
+function headerIndex(records: CsvRecord[]): number {
+  const found = records.findIndex((candidate, index) => {
+    const above = records.slice(0, index);
+    const below = records.slice(index + 1);
+    const last = above.at(-1);
+    if (!last || !looksLikeNames(candidate)) return false;
+
+    const width = filledCount(candidate);
+    const setApart = candidate.line > last.line + 1;
+    const titles = above.every((record) => filledCount(record) === 1 || record.fields[0]?.startsWith('# '));
+    // One column has no shape to go by, so the header must be the only name above numbers or addresses.
+    if (width === 1) return titles && setApart && below.length > 0 && !below.some(looksLikeNames);
+
+    const widestAbove = Math.max(...above.map(filledCount));
+    const widerBelow = below.filter((record) => record.fields.length > widestAbove).length;
+    return width > widestAbove && widerBelow * 2 > below.length && (titles || setApart);
+  });
+  return Math.max(found, 0);
+}
+
+/** Takes the separator under which most rows have the header's shape. */
+function choose(readings: Reading[], preferred?: string): Reading | undefined {
+  const tables = readings.filter((reading) => reading.header.fields.length > 1);
+  const byName = tables.find((reading) => reading.separator === preferred);
+  if (byName) return byName;
+
+  const compare = (a: Reading, b: Reading) =>
+    fit(b) - fit(a) || a.header.line - b.header.line || b.header.fields.length - a.header.fields.length;
+  const [best, next] = tables.sort(compare);
+  if (best && next && compare(best, next) === 0) {
+    throw new RowsFileError(
+      best.header.line,
+      `either ${JSON.stringify(best.separator)} or ${JSON.stringify(next.separator)} could separate the columns. ` +
+        `Say which with a first line such as sep=${next.separator}`,
+    );
+  }
+  return best ?? readings.find((reading) => reading.separator === preferred) ?? readings[0];
+}
+
+function fit({ header, rows }: Reading): number {
+  return rows.reduce((score, { fields }) => {
+    if (fields.length === 1) return score - 2;
+    return fields.length === header.fields.length ? score + 1 : score;
+  }, 0);
+}

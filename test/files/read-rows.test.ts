@@ -1,0 +1,178 @@
+import { stringify } from 'csv-stringify/sync';
+import fc from 'fast-check';
+import { readRows } from '../../src/files/read-rows';
+
+async function* chunked(content: string | Buffer, size: number) {
+  const bytes = Buffer.from(content);
+  for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
+}
+
+async function read(content: string | Buffer, fileName = 'rows.csv', chunkBytes = 65_536) {
+  const rows = [];
+  for await (const row of readRows(chunked(content, chunkBytes), fileName)) rows.push(row);
+  return rows;
+}
+
+const valuesOf = async (...args: Parameters<typeof read>) => (await read(...args)).map((row) => row.values);
+
+const PEOPLE = [
+  { name: 'Zoë', zip: '01234', note: 'a, b' },
+  { name: '李', zip: '1,5', note: '' },
+];
+const CLEAN = 'name,zip,note\nZoë,01234,"a, b"\n李,"1,5",\n';
+const SEMICOLONS = 'name;zip;note\nZoë;01234;a, b\n李;1,5;\n';
+const LINES = PEOPLE.map((person) => JSON.stringify(person)).join('\n');
+
+describe('a file as people save it gives the same rows as a clean one', () => {
+  test.each([
+    ['clean', CLEAN],
+    ['a byte-order mark', `\uFEFF${CLEAN}`],
+    ['CRLF', CLEAN.replaceAll('\n', '\r\n')],
+    ['CR', CLEAN.replaceAll('\n', '\r')],
+    ['mixed line ends', CLEAN.replace('\n', '\r\n')],
+    ['no last line end', CLEAN.trimEnd()],
+    ['semicolons', SEMICOLONS],
+    ['tabs', SEMICOLONS.replaceAll(';', '\t'), 'rows.tsv'],
+    ['tabs under the wrong name', SEMICOLONS.replaceAll(';', '\t')],
+    ['bars', SEMICOLONS.replaceAll(';', '|')],
+    ['a sep= line', `\uFEFFsep=;\r\n${SEMICOLONS}`],
+    ['a sep= line with a rare separator', `sep=~\n${SEMICOLONS.replaceAll(';', '~')}`],
+    ['a title', `Contacts\n${CLEAN}`],
+    ['a title that a spreadsheet padded', `Contacts,,\nMarch 2026,,\n,,\n${CLEAN}`],
+    ['a title with a comma, over semicolons', `Contacts, March\n${SEMICOLONS}`],
+    ['a title with quotation marks', `"Hot" leads of "Acme"\n${CLEAN}`],
+    ['a block of notes', `Report,Contacts\nExported,2026-03-01\n\n${CLEAN}`],
+    ['a comment', `# exported on Monday, by hand\n${CLEAN}`],
+    ['empty rows', `\n${CLEAN.replaceAll('\n', '\n\n,,\n  \n')}`],
+    ['spaces in the header', CLEAN.replace('name,zip,note', ' name , zip\u00A0,note ')],
+    ['a space after each comma', 'name, zip, note\nZoë, 01234, "a, b"\n李, "1,5", \n'],
+    ['empty columns at the end', CLEAN.replaceAll('\n', ',,\n')],
+    ['an empty column at the start', ',name,zip,note\n,Zoë,01234,"a, b"\n,李,"1,5",\n'],
+    ['a spare separator after each row', 'name,zip,note\nZoë,01234,"a, b",\n李,"1,5",,\n'],
+    ['a row that stops early', CLEAN.replace('"1,5",', '"1,5"')],
+    ['a JSON list', JSON.stringify(PEOPLE), 'rows.json'],
+    ['indented JSON with a byte-order mark', `\uFEFF${JSON.stringify(PEOPLE, null, 2)}\r\n`, 'ROWS.JSON'],
+    ['JSON Lines with empty rows', `\n${LINES.replace('\n', '\r\n\r\n{}\r\n')}\n\n`, 'rows.jsonl'],
+    ['JSON Lines under another name', LINES, 'export.txt'],
+    ['JSON keys in another letter case', LINES.replace('"name":"李"', '" NAME":"李"'), 'rows.jsonl'],
+  ])('%s', async (_, content, fileName = 'rows.csv') => {
+    expect(await valuesOf(content, fileName)).toEqual(PEOPLE);
+    expect(await valuesOf(content, fileName, 1)).toEqual(PEOPLE);
+  });
+});
+
+test.each([
+  ['a,b\n 1 ,1e3\n', [{ a: ' 1 ', b: '1e3' }]],
+  ['a,b\n5" disk,"Big" Joe\n', [{ a: '5" disk', b: '"Big" Joe' }]],
+  ['a,b\n"""x"",\r\ny",\n', [{ a: '"x",\r\ny', b: '' }]],
+  ['__proto__,b\n1,2\n', [JSON.parse('{"__proto__":"1","b":"2"}')]],
+  [',name\n0,Ada\n', [{ 'Column 1': '0', name: 'Ada' }]],
+  ['#,name\n1,Ada\n', [{ 'Column 1': '1', name: 'Ada' }]],
+  ['name\n\nAda\nBo\n', [{ name: 'Ada' }, { name: 'Bo' }]],
+  ['Leads\n\nemail\na@example.com\n', [{ email: 'a@example.com' }]],
+  ['url\nhttp://a.example/x;y\n', [{ url: 'http://a.example/x;y' }]],
+  [
+    'name,tags\nAda,a;b;c\nBo,d;e;f\n',
+    [
+      { name: 'Ada', tags: 'a;b;c' },
+      { name: 'Bo', tags: 'd;e;f' },
+    ],
+  ],
+  [
+    '{"id":12345678901234567890,"n":[1.50,-0.0,1e3,0.12345678901234567890123,1e999]}',
+    [{ id: '12345678901234567890', n: [1.5, -0, 1000, '0.12345678901234567890123', '1e999'] }],
+  ],
+  ['[{"user":{"tags":[{"a":null}]},"ok":true}]', [{ user: { tags: [{ a: null }] }, ok: true }]],
+])('values stay as typed: %j', async (content, expected) => {
+  expect(await valuesOf(content)).toEqual(expected);
+});
+
+test('each row carries the line it starts on', async () => {
+  const linesOf = async (content: string) => (await read(content)).map((row) => row.line);
+  expect(await linesOf('Title\r\n\r\na,b\r\n"x\r\ny",1\r\n\r\nz,2\r\n')).toEqual([4, 7]);
+  expect(await linesOf(JSON.stringify([{ a: 1 }, { a: 2 }], null, 1))).toEqual([2, 5]);
+});
+
+describe('an ambiguous file is refused with the line and the cure', () => {
+  const nested = (depth: number) => `${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}`;
+  const wide = (count: number) => `${Array.from({ length: count }, (_, index) => `c${index}`).join()}\n1\n`;
+
+  test.each([
+    ['Latin-1', Buffer.from('a,b\r\n1,2\r\nZoë,3\r\n', 'latin1'), /^Line 3: .*not UTF-8.*Save/],
+    ['UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), /^Line 1: .*not UTF-8/],
+    ['UTF-16 with no mark', Buffer.from('a,b\n1,2\n', 'utf16le'), /^Line 1: .*not UTF-8/],
+    ['a character cut short', Buffer.from('a\n李').subarray(0, -1), /^Line 2: .*not UTF-8/],
+    ['duplicate headers', 'Title\nEmail,x,email \n1,2,3\n', /^Line 2: duplicate.*"Email" and "email ".*Rename/],
+    ['too many fields', 'a,b\n"x\ny",2\n1,2,3\n', /^Line 4: too many fields.*"3".*quotation marks/],
+    ['too many fields in every row', 'a,b\nx,y,z\nx,y,z\n', /^Line 2: too many fields/],
+    ['a comma that pushes an empty value out', 'a,b,c\n1,2,\nSmith, Jo,2,\n', /^Line 3: too many fields/],
+    ['a comma in the only column', 'name\nSmith, Jo\nAda\nBo\n', /^Line 2: too many fields/],
+    ['a header that comes again', 'a,b\n1,2\na,b\n3,4\n', /^Line 3: the header.*Delete/],
+    ['two possible separators', 'a,b;c\n1,2;3\n', /^Line 1: either "," or ";".*sep=/],
+    ['a quotation mark left open', 'a,b\n1,2\n"3,4\n5,6\n', /^Line 3: .*does not end.*Close/],
+    ['one that a later row seems to close', 'a,b\n"1,2\n3,"x"\n', /^Line 2: .*does not end/],
+    ['one in the header', '"a,b\n1,2\n', /^Line 1: .*does not end/],
+    ['nothing', '', /no rows/],
+    ['only a header', 'a,b\n', /no rows/],
+    ['501 columns', wide(501), /^Line 1: .*limit of 500 columns/],
+    ['a long name', `${'n'.repeat(201)},b\n1,2\n`, /^Line 1: .*over 200 characters/],
+    ['a large row', `a,b\n1,2\n${'é'.repeat(140_000)},2\n`, /^Line 3: .*256 KiB/],
+    ['a line of separators', `a,b\n1,2\n${','.repeat(300_000)}\n`, /^Line 3: .*256 KiB/],
+    ['broken JSON', '[{"a":1},\n{"a":2}\n{"a":3}]', /^Line 3: this is not valid JSON/],
+    ['a JSON line cut short', '{"a":1}\n{"a":\n', /^Line 2: .*stops before/],
+    ['a JSON list cut short', '[{"a":1},\n{"a":2}', /^Line 2: .*stops before/],
+    ['a JSON row that is no object', '[{"a":1},\n[2]]', /^Line 2: .*not an object/],
+    ['a JSON key twice', '{"a":1}\n{"a":1,"a":2}', /^Line 2: duplicate/],
+    ['a JSON key with no letter', '{"?":1}', /^Line 1: .*no letter or digit/],
+    ['a JSON wrapper', '{"data":[{"a":1},{"a":2}]}', /^Line 1: .*list under "data"/],
+    ['deep JSON', `{"a":1}\n${nested(33)}`, /^Line 2: .*limit of 32/],
+    ['a large JSON row', `[{"a":1},\n{"a":"${'x'.repeat(270_000)}"}]`, /^Line 2: .*256 KiB/],
+  ])('%s', async (_, content, message) => {
+    await expect(read(content)).rejects.toMatchObject({
+      code: 'invalid_file',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test('a file at the limits is read', async () => {
+    expect(await read(nested(32))).toHaveLength(1);
+    expect(await read(wide(500))).toHaveLength(1);
+    expect(await read(`a\n${'x'.repeat(256 * 1024 - '{"a":""}'.length)}`)).toHaveLength(1);
+  });
+});
+
+describe('an endless file', () => {
+  async function* endless(start: string, repeated: string) {
+    yield Buffer.from(start);
+    for (;;) yield Buffer.from(repeated.repeat(1000));
+  }
+  const firstRow = async (start: string, repeated: string) => {
+    for await (const row of readRows(endless(start, repeated), 'rows')) return row.values;
+  };
+
+  test('gives its first rows', async () => {
+    expect(await firstRow('a,b\n', '1,2\n')).toEqual({ a: '1', b: '2' });
+    expect(await firstRow('[', '{"a":1},')).toEqual({ a: 1 });
+  });
+
+  test('is refused if it is one endless value', async () => {
+    await expect(firstRow('a,b\n"', 'xxxxxxxx')).rejects.toThrow(/^Line 2: .*256 KiB/);
+    await expect(firstRow('[{"a":"', 'xxxxxxxx')).rejects.toThrow(/^Line 1: .*256 KiB/);
+  });
+});
+
+test('any table that a CSV writer saves is read back unchanged', async () => {
+  const text = fc.string({ unit: fc.constantFrom('a', 'é', '😀', '1', ' ', ',', ';', '\t', '|', '"', '\n', '\r\n') });
+  const row = fc.record({ one: text, two: text, three: text.map((value) => `${value}x`) }, { noNullPrototype: true });
+  await fc.assert(
+    fc.asyncProperty(
+      fc.array(row, { minLength: 1 }),
+      fc.constantFrom(',', ';', '\t'),
+      fc.integer({ min: 1, max: 50 }),
+      async (rows, delimiter, chunkBytes) => {
+        expect(await valuesOf(stringify(rows, { header: true, delimiter }), 'rows.csv', chunkBytes)).toEqual(rows);
+      },
+    ),
+    { seed: 5, numRuns: 500 },
+  );
+});

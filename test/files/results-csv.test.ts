@@ -1,0 +1,49 @@
+import { parse } from 'csv-parse/sync';
+import { ResultsCsv } from '../../src/files/results-csv';
+
+function write(inputNames: string[], rows: any[]) {
+  const views = rows.map((row) => ({ row_status: 'complete', inputs: {}, cells: {}, ...row }));
+  const csv = new ResultsCsv(inputNames, ['call']);
+  csv.measure(views);
+  return csv.header() + csv.lines(views);
+}
+
+const replied = (outputs: object) => ({ cells: { call: { status: 'complete', outputs } } });
+
+test('a line holds the inputs, the row status, and the status, outputs and error of each step', () => {
+  const csv = write(
+    ['zip', 'constructor'],
+    [
+      { inputs: { zip: '01234' }, row_status: 'has_failures', cells: { call: { status: 'failed', error: 'No, 404' } } },
+      { inputs: { zip: 'a\nb' }, ...replied({ status: 'new', ok: false, user: { id: 1 } }) },
+      { cells: { call: { status: 'condition_not_met', reason: 'Dropped' } } },
+    ],
+  );
+  expect(csv).toBe(
+    'zip,constructor,row_status,call.status,call.outputs.status,call.outputs.ok,call.outputs.user,call.error\n' +
+      '01234,,has_failures,failed,,,,"No, 404"\n' +
+      '"a\nb",,complete,complete,new,false,"{""id"":1}",\n' +
+      ',,complete,condition_not_met,,,,Dropped\n',
+  );
+});
+
+test.each(['=1+1', '+1+1', '-1+1', '@SUM(A1)', '\t=1', '\r=1'])('%j stays text wherever it comes from', (formula) => {
+  const [header, line] = parse(write([formula], [{ inputs: { [formula]: formula }, ...replied({ a: formula }) }]));
+  expect([header[0], line[0], line[3]]).toEqual(Array(3).fill(`'${formula}`));
+});
+
+test('a value with a semicolon is quoted, and a negative number stays a number', () => {
+  expect(write(['a', 'b'], [{ inputs: { a: 'x;=1+1', b: -5 } }])).toContain('\n"x;=1+1",-5,');
+});
+
+test('an input named like a result column is told apart from it', () => {
+  expect(write(['row_status'], [])).toBe('input.row_status,row_status,call.status,call.error\n');
+});
+
+test('outputs past the hundredth name share one column', () => {
+  const rows = Array.from({ length: 150 }, (_, index) => replied({ [`id${index}`]: index }));
+  const lines = parse<any>(write([], rows), { columns: true });
+  expect(Object.keys(lines[0])).toHaveLength(104);
+  expect(lines[99]['call.outputs.id99']).toBe('99');
+  expect(lines[149]['call.other_outputs']).toBe('{"id149":149}');
+});
