@@ -2,7 +2,7 @@ import { slug } from '../plugin/slug';
 import { csvRecords, isFilled, type CsvRecord } from './csv-records';
 import { notUtf8, textOf, type Piece } from './decode';
 import { ColumnNames, RowsFileError, excerpt, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
-import { findLayout } from './table-layout';
+import { findLayout, looksLikeNames } from './table-layout';
 
 /** Reads CSV or TSV. `sample` is the start of the same text that `batches` gives from its beginning. */
 export async function* readTable(
@@ -15,10 +15,25 @@ export async function* readTable(
   const layout = await findLayout(sample, fileName);
 
   let toRow: ((record: CsvRecord) => FileRow) | undefined;
+  let last: CsvRecord | undefined;
   for await (const record of csvRecords(texts(batches), layout?.separators ?? [','])) {
-    if (toRow) yield toRow(record);
+    if (toRow) yield toRow((last = record));
     else if (record.line >= (layout?.header.line ?? 0)) toRow = rowMaker(record, layout?.maxFields ?? 0);
   }
+  if (last && layout && layout.header.fields.length > 1) refuseFooter(last);
+}
+
+/** Reports end in a total or a remark, which must not be sent as if it were a row. */
+function refuseFooter(record: CsvRecord): void {
+  const { line, fields } = record;
+  const label = fields.find(isFilled) ?? '';
+  const isRemark = fields.length === 1 && looksLikeNames(record);
+  const isTotal = /^\s*(grand )?totals?:?\s*$/i.test(label) && !fields.every(isFilled);
+  if (!isRemark && !isTotal) return;
+  throw new RowsFileError(
+    line,
+    `the last line, ${excerpt(label)}, looks like a footer. Delete it or, if it is a row, fill its other columns.`,
+  );
 }
 
 async function* texts(batches: AsyncIterable<Piece[]>): AsyncGenerator<string> {

@@ -58,7 +58,8 @@ async function firstRecords(sample: string, separator: string): Promise<CsvRecor
 }
 
 const filledCount = (record: CsvRecord) => record.fields.filter(isFilled).length;
-const looksLikeNames = (record: CsvRecord) =>
+const isComment = (record: CsvRecord) => record.fields[0]?.startsWith('# ');
+export const looksLikeNames = (record: CsvRecord) =>
   !record.fields.some((field) => isFilled(field) && NUMBER_DATE_OR_ADDRESS.test(field));
 
 /** Lines are passed over as a title only on good evidence, since a wrong guess would lose a row. */
@@ -71,9 +72,9 @@ function headerIndex(records: CsvRecord[]): number {
 
     const width = filledCount(candidate);
     const setApart = candidate.line > last.line + 1;
-    const titles = above.every((record) => filledCount(record) === 1 || record.fields[0]?.startsWith('# '));
+    const titles = above.every((record) => filledCount(record) === 1 || isComment(record));
     // One column has no shape to go by, so the header must be the only name above numbers or addresses.
-    if (width === 1) return titles && setApart && below.length > 0 && !below.some(looksLikeNames);
+    if (width === 1) return titles && (setApart || isComment(last)) && below.length > 0 && !below.some(looksLikeNames);
 
     const widestAbove = Math.max(...above.map(filledCount));
     const widerBelow = below.filter((record) => record.fields.length > widestAbove).length;

@@ -70,6 +70,9 @@ test.each([
   ['#,name\n1,Ada\n', [{ 'Column 1': '1', name: 'Ada' }]],
   ['name\n\nAda\nBo\n', [{ name: 'Ada' }, { name: 'Bo' }]],
   ['Leads\n\nemail\na@example.com\n', [{ email: 'a@example.com' }]],
+  ['# Exported today\n# Source: CRM\nemail\na@example.com\n', [{ email: 'a@example.com' }]],
+  ['email,name\na@example.com\n', [{ email: 'a@example.com', name: '' }]],
+  ['company,city\nTotal,Paris\n', [{ company: 'Total', city: 'Paris' }]],
   ['url\nhttp://a.example/x;y\n', [{ url: 'http://a.example/x;y' }]],
   [
     'name,tags\nAda,a;b;c\nBo,d;e;f\n',
@@ -112,6 +115,8 @@ describe('an ambiguous file is refused with the line and the cure', () => {
     ['a quotation mark left open', 'a,b\n1,2\n"3,4\n5,6\n', /^Line 3: .*does not end.*Close/],
     ['one that a later row seems to close', 'a,b\n"1,2\n3,"x"\n', /^Line 2: .*does not end/],
     ['one in the header', '"a,b\n1,2\n', /^Line 1: .*does not end/],
+    ['a total', 'name,city,amount\nAda,Rome,1\nTotal,,1\n', /^Line 3: .*"Total".*footer/],
+    ['a remark at the end', 'a,b\n1,2\n\n(1 row)\n', /^Line 4: .*footer/],
     ['nothing', '', /no rows/],
     ['only a header', 'a,b\n', /no rows/],
     ['501 columns', wide(501), /^Line 1: .*limit of 500 columns/],
