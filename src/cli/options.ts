@@ -28,10 +28,16 @@ function parseText(value: string): string {
 const option = (flags: string, variable: string, description: string) =>
   new Option(flags, description).env(variable).argParser(parseText);
 
-/** Adds the flags behind `StoreOptions`. `openRedis` checks the URL, because commander would echo its password. */
+/** `openRedis` checks the URL, because commander would echo its password. */
+export function addRedisOption(command: Command): Command {
+  return command.addOption(
+    option('--redis-url <url>', 'REDIS_URL', 'the Redis to use; without it, rowgate starts one'),
+  );
+}
+
+/** Adds the flags behind `StoreOptions`. */
 export function addStoreOptions(command: Command): Command {
-  return command
-    .addOption(option('--redis-url <url>', 'REDIS_URL', 'the Redis to use; without it, rowgate starts its own'))
+  return addRedisOption(command)
     .addOption(option('--namespace <name>', 'ROWGATE_NAMESPACE', 'keeps data apart in one Redis').default('rowgate'))
     .addOption(option('--data-dir <folder>', 'ROWGATE_DATA_DIR', "where rowgate's own files go").default('.rowgate'));
 }

@@ -6,6 +6,9 @@ import { Redis } from 'ioredis';
 import { onCleanup, tempDir } from './cleanup';
 import { until } from './wait';
 
+/** `npm run test:valkey` names another. */
+export const REDIS_PROGRAM = process.env.TEST_REDIS_SERVER ?? 'redis-server';
+
 /** The Redis that all tests share. Never flush, fill or stop it: use `startRedis` for that. */
 export const redisUrl = (): string => process.env.TEST_REDIS_URL!;
 
@@ -34,7 +37,6 @@ export async function freePort(): Promise<number> {
  * After `kill`, `start` brings it back on the same port with the same folder.
  */
 export async function startRedis(args: string[] = []) {
-  const program = process.env.TEST_REDIS_SERVER ?? 'redis-server';
   const port = await freePort();
   const dir = tempDir();
   let child: ChildProcess;
@@ -42,11 +44,11 @@ export async function startRedis(args: string[] = []) {
 
   async function start() {
     let output = '';
-    child = spawn(program, ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', ...args], { cwd: dir });
+    child = spawn(REDIS_PROGRAM, ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', ...args], { cwd: dir });
     child.on('error', (error) => (output += error.message));
     for (const stream of [child.stdout!, child.stderr!]) stream.on('data', (chunk) => (output += chunk));
-    await until(() => /ready to accept connections/i.test(output) || !isRunning(), `${program} to start`);
-    if (!isRunning()) throw new Error(`${program} did not start. \`npm test\` installs it.\n${output}`);
+    await until(() => /ready to accept connections/i.test(output) || !isRunning(), `${REDIS_PROGRAM} to start`);
+    if (!isRunning()) throw new Error(`${REDIS_PROGRAM} did not start. \`npm test\` installs it.\n${output}`);
   }
 
   async function kill(signal: NodeJS.Signals = 'SIGKILL') {
@@ -70,3 +72,27 @@ export async function startRedis(args: string[] = []) {
 }
 
 export type TestRedis = Awaited<ReturnType<typeof startRedis>>;
+
+/** A real three-node Redis Cluster on loopback, with every slot served. */
+export async function startCluster(): Promise<TestRedis[]> {
+  const slotRanges = [
+    [0, 5460],
+    [5461, 10922],
+    [10923, 16383],
+  ];
+  const nodes: TestRedis[] = [];
+  const clients: Redis[] = [];
+  for (const [first, last] of slotRanges) {
+    const busPort = await freePort();
+    const node = await startRedis(['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`]);
+    const client = redisClient(node.url);
+    await client.call('CLUSTER', 'ADDSLOTSRANGE', first, last);
+    for (const earlier of clients) await earlier.call('CLUSTER', 'MEET', '127.0.0.1', node.port, busPort);
+    nodes.push(node);
+    clients.push(client);
+  }
+  for (const client of clients) {
+    await until(async () => (await client.cluster('INFO')).includes('cluster_state:ok'), 'the cluster to form');
+  }
+  return nodes;
+}

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Polls until `condition` gives a truthy value, and returns it. `what` completes "Timed out waiting for ...". */
@@ -13,4 +14,9 @@ export async function until<T>(
     if (performance.now() > deadline) throw new Error(`Timed out after ${timeoutMs} ms waiting for ${what}`);
     await sleep(20);
   }
+}
+
+/** A process that has ended but was never collected, as happens to orphans in a container, is not alive. */
+export function isAlive(pid: number): boolean {
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout);
 }

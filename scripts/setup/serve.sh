@@ -1,8 +1,0 @@
-#!/bin/sh
-# Starts `rowgate serve` with these arguments. Someone who names a Redis of their own gets none installed.
-set -e
-case "$*" in
-  *--redis-url*) ;;
-  *) [ -n "$REDIS_URL" ] || node scripts/setup/programs.mjs redis ;;
-esac
-exec node dist/src/cli/main.js serve "$@"
