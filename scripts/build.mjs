@@ -1,7 +1,8 @@
-// Compiles the source into dist/, with the Lua scripts beside the modules that read them.
+// Compiles the source into dist/, with the Lua scripts beside the modules that read them, and bundles the page.
 import { execFileSync } from 'node:child_process';
 import { cpSync, rmSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { buildSync } from 'esbuild';
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 
@@ -13,3 +14,14 @@ for (const folder of ['actions', 'src']) {
     filter: (path) => path.endsWith('.lua') || statSync(path).isDirectory(),
   });
 }
+
+buildSync({
+  entryPoints: ['index.html', 'logo.svg', 'main.tsx', 'styles.css'].map((name) => `src/page/${name}`),
+  outdir: 'dist/page',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  alias: { 'csv-parse': 'csv-parse/browser/esm', 'csv-stringify/sync': 'csv-stringify/browser/esm/sync' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  logLevel: 'warning',
+});

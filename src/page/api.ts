@@ -1,0 +1,141 @@
+/** The page's only door to the server: the public JSON API. */
+
+import type { ColumnView, NodeView, RowPage, RowQuery, SheetSummary } from '../engine/views';
+import { currentKey, signOut } from './session';
+
+export const MAX_PAGE_SIZE = 200;
+
+export interface Problem {
+  field: string;
+  code: string;
+  message: string;
+}
+
+export interface ActionInput {
+  name: string;
+  label: string;
+  type: 'number' | 'string' | 'select' | 'boolean' | 'pairs' | 'json_pairs' | 'conditions';
+  required: boolean;
+  description: string;
+  default?: unknown;
+  example?: unknown;
+  options?: { value: string; label: string }[];
+  accepts_references: boolean;
+}
+
+export interface Action {
+  action_id: string;
+  name: string;
+  description: string;
+  is_limiter: boolean;
+  makes_call: boolean;
+  has_preview: boolean;
+  inputs: ActionInput[];
+  schema: { $defs?: { operator?: { enum: string[] } } };
+}
+
+export interface LimiterStatus {
+  waiting: number;
+  in_flight: number;
+  released: number;
+  paused: boolean;
+  paused_reason: string | null;
+  held_until: string | null;
+  next_release_at: string | null;
+  drains_at: string | null;
+}
+
+export interface Forecast {
+  days: { date: string; arrived: number; released: number; carried_over: number }[];
+  first_release_at: string;
+  drains_at: string;
+}
+
+export interface RequestPreview {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  body: string | null;
+}
+
+/** `status` is 0 when no answer came. */
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+    readonly errors: Problem[] = [],
+  ) {
+    super(message);
+  }
+}
+
+interface Reply<Data> {
+  data: Data;
+  warnings?: Problem[];
+  message?: string;
+  errors?: Problem[];
+}
+
+async function send<Data>(method: string, path: string, body?: unknown): Promise<Reply<Data>> {
+  const key = currentKey();
+  let response: Response;
+  let reply: Reply<Data>;
+  try {
+    response = await fetch(`api/v1${path}`, {
+      method,
+      headers: {
+        authorization: `Bearer ${key}`,
+        ...(body === undefined ? {} : { 'content-type': 'application/json' }),
+      },
+      body: JSON.stringify(body),
+    });
+    reply = (await response.json()) as Reply<Data>;
+  } catch {
+    throw new ApiError('rowgate does not answer. Check that it is still running.', 0);
+  }
+  // A late refusal of an old key must not end the session of a new one.
+  if (response.status === 401 && key === currentKey()) signOut('refused');
+  if (!response.ok) throw new ApiError(reply.message ?? response.statusText, response.status, reply.errors);
+  return reply;
+}
+
+export async function call<Data>(method: string, path: string, body?: unknown): Promise<Data> {
+  return (await send<Data>(method, path, body)).data;
+}
+
+export type SheetApi = ReturnType<typeof sheetApi>;
+
+export function sheetApi(workflowId: string) {
+  const id = encodeURIComponent(workflowId);
+  const sheet = `/workflows/${id}/sheets/${id}`;
+  const step = (stepId: string) => `${sheet}/actions/${stepId}`;
+  return {
+    columns: () => call<ColumnView[]>('GET', `${sheet}/inputs`),
+    addColumns: (columns: { name: string; type: string }[]) => call('POST', `${sheet}/inputs`, columns),
+    removeColumn: (name: string) => call('DELETE', `${sheet}/inputs/${encodeURIComponent(name)}`),
+
+    graph: () => call<NodeView[]>('GET', `${sheet}/actions/graph`),
+    addStep: (actionId: string) => call<NodeView>('POST', `${sheet}/actions/add`, { action_id: actionId }),
+    configure: (stepId: string, body: object) => send<NodeView>('PATCH', step(stepId), body),
+    moveStep: (stepId: string, after: string) => call('PATCH', `${step(stepId)}/move`, { after }),
+    removeStep: (stepId: string) => call('DELETE', step(stepId)),
+    preview: (stepId: string, rowId: string) =>
+      call<RequestPreview>('POST', `${step(stepId)}/preview`, { row_id: rowId }),
+
+    limiter: (stepId: string) => call<LimiterStatus>('GET', `${step(stepId)}/limiter`),
+    pause: (stepId: string) => call('POST', `${step(stepId)}/pause`),
+    resume: (stepId: string) => call('POST', `${step(stepId)}/resume`),
+
+    summary: () => call<SheetSummary>('GET', `${sheet}/summary`),
+    listRows: (query: RowQuery) => call<RowPage>('POST', `${sheet}/rows/list`, query),
+    addRows: (rows: object[]) =>
+      call<{ row_ids: string[]; rejected: { row: object; errors: Problem[] }[] }>('POST', `${sheet}/rows`, { rows }),
+    deleteRow: (rowId: string) => call('POST', `${sheet}/rows/delete`, { row_ids: [rowId] }),
+    deleteAllRows: () => call('POST', `${sheet}/rows/delete-all`),
+
+    runRow: (rowId: string, rerun: boolean) => call('POST', `${sheet}/run`, { row_ids: [rowId], rerun }),
+    runAll: (rerun: boolean) => call('POST', `${sheet}/run-all`, { rerun }),
+    runFailed: () => call('POST', `${sheet}/run-failed`),
+    stop: () => call('POST', `${sheet}/stop`),
+  };
+}

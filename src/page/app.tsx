@@ -1,0 +1,39 @@
+import { type Action, call } from './api';
+import { Home } from './home/home';
+import { SignIn } from './home/sign-in';
+import { useLoad, useWindowValue } from './hooks';
+import { currentRoute, linkTo } from './routes';
+import { currentKey, SESSION_EVENT, signOut } from './session';
+import { Pending } from './ui/notice';
+import { Workflow } from './workflow/workflow';
+
+export function App() {
+  const key = useWindowValue(SESSION_EVENT, currentKey);
+  return key ? <SignedIn key={key} /> : <SignIn />;
+}
+
+function SignedIn() {
+  const { workflowId, stepId } = useWindowValue('hashchange', currentRoute);
+  const catalogue = useLoad(() => call<Action[]>('GET', '/actions'), []);
+  return (
+    <>
+      <header class="top-bar">
+        <a class="brand" href={linkTo()}>
+          <img src="logo.svg" alt="" width="24" height="24" />
+          rowgate
+        </a>
+        {workflowId && <a href={linkTo()}>All workflows</a>}
+        <button class="quiet push" onClick={() => signOut('asked')}>
+          Sign out
+        </button>
+      </header>
+      {!catalogue.data ? (
+        <Pending error={catalogue.error} retry={catalogue.reload} />
+      ) : workflowId ? (
+        <Workflow key={workflowId} workflowId={workflowId} stepId={stepId} catalogue={catalogue.data} />
+      ) : (
+        <Home />
+      )}
+    </>
+  );
+}

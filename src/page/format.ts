@@ -1,0 +1,26 @@
+import { DateTime } from 'luxon';
+
+export const count = (value: number): string => value.toLocaleString('en');
+
+export const countOf = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+
+export const UNIT_MS = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 };
+
+/** In the largest unit that keeps the number easy to read: "0.6 s", "9.6 min", "24 h". */
+export function duration(ms: number): string {
+  const [size, unit] =
+    ms >= UNIT_MS.hour ? [UNIT_MS.hour, 'h'] : ms >= UNIT_MS.minute ? [UNIT_MS.minute, 'min'] : [UNIT_MS.second, 's'];
+  return `${(ms / size).toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`;
+}
+
+/** On the reader's clock, with only as much of the date as differs from now: "at 14:32", "on Mon 4 Jan at 09:00". */
+export function moment(iso: string): string {
+  const time = DateTime.fromISO(iso, { locale: 'en' });
+  const now = DateTime.now();
+  const isNear = Math.abs(time.diff(now).as('minutes')) < 10;
+  const clock = `at ${time.toFormat(isNear ? 'HH:mm:ss' : 'HH:mm')}`;
+  if (time.hasSame(now, 'day')) return clock;
+  return `on ${time.toFormat(time.hasSame(now, 'year') ? 'ccc d LLL' : 'd LLL yyyy')} ${clock}`;
+}
+
+export const asText = (value: unknown): string => (typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));

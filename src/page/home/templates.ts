@@ -1,0 +1,61 @@
+import type { WorkflowView } from '../../engine/views';
+import { call, sheetApi } from '../api';
+import type { IconName } from '../ui/icon';
+
+export interface Template {
+  name: string;
+  icon: IconName;
+  purpose: string;
+  example: string;
+  steps: { action_id: string; inputs: Record<string, string> }[];
+}
+
+const POST = { action_id: 'http_api_call', inputs: { method: 'POST' } };
+
+export const TEMPLATES: Template[] = [
+  {
+    name: 'Pace an API',
+    icon: 'gauge',
+    purpose: 'Send every row to an API at an even rate, in order, with none dropped.',
+    example: '100 a minute',
+    steps: [{ action_id: 'rate_limiter', inputs: { requests: '100', per: 'minute' } }, POST],
+  },
+  {
+    name: 'Daily outreach quota',
+    icon: 'calendar',
+    purpose: 'Contact a set number of leads each working day. The rest wait, oldest first.',
+    example: '50 a day, Mon–Fri, 9 to 5',
+    steps: [
+      {
+        action_id: 'rate_limiter',
+        inputs: {
+          requests: '50',
+          per: 'day',
+          send_days: 'mon-fri',
+          send_hours: '09:00-17:00',
+          timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+        },
+      },
+      POST,
+    ],
+  },
+  {
+    name: 'Shed noisy events',
+    icon: 'funnel',
+    purpose: 'Let a few events through in each window, and drop the rest of the flood.',
+    example: '10 in any minute',
+    steps: [{ action_id: 'throttle', inputs: { limit: '10', window: '1min' } }, POST],
+  },
+  { name: 'Blank workflow', icon: 'plus', purpose: 'Choose every step yourself.', example: 'No steps', steps: [] },
+];
+
+/** Gives the new workflow's id. */
+export async function createFromTemplate(name: string, template: Template): Promise<string> {
+  const { workflow_id } = await call<WorkflowView>('POST', '/workflows', { name });
+  const api = sheetApi(workflow_id);
+  for (const { action_id, inputs } of template.steps) {
+    const step = await api.addStep(action_id);
+    await api.configure(step.action_instance_id, { inputs });
+  }
+  return workflow_id;
+}

@@ -1,0 +1,82 @@
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+
+export interface Loaded<Data> {
+  /** The last answer. It stays while a newer one is on its way, and after an error, so that nothing flickers. */
+  data?: Data;
+  error?: Error;
+}
+
+/**
+ * Loads now and whenever `dependencies` change. With `everyMs`, loads again that long after each answer while the tab
+ * is in view. `settleMs` waits for typing or scrolling to rest first.
+ */
+export function useLoad<Data>(
+  load: () => Promise<Data>,
+  dependencies: unknown[],
+  { everyMs, settleMs = 0 }: { everyMs?: number; settleMs?: number } = {},
+): Loaded<Data> & { reload: () => Promise<void> } {
+  const [state, setState] = useState<Loaded<Data>>({});
+  const latest = useRef({ load, turn: 0 }).current;
+  latest.load = load;
+
+  async function reload(): Promise<void> {
+    const turn = ++latest.turn;
+    try {
+      const data = await latest.load();
+      if (turn === latest.turn) setState({ data });
+    } catch (error) {
+      if (turn === latest.turn) setState(({ data }) => ({ data, error: error as Error }));
+    }
+  }
+
+  useEffect(() => {
+    let live = true;
+    let timer = setTimeout(() => void tick(true), settleMs);
+    async function tick(first: boolean): Promise<void> {
+      if (first || !document.hidden) await reload();
+      if (live && everyMs !== undefined) timer = setTimeout(() => void tick(false), everyMs);
+    }
+    return () => {
+      live = false;
+      latest.turn++;
+      clearTimeout(timer);
+    };
+  }, dependencies);
+
+  return { ...state, reload };
+}
+
+export interface Task {
+  busy: boolean;
+  error?: Error;
+  /** Does nothing while earlier work is under way, so a double click acts once. */
+  start: (work: () => Promise<unknown>) => void;
+}
+
+/** Work that a user starts, with what is needed to show its progress and its failure. */
+export function useTask(): Task {
+  const [state, setState] = useState<Omit<Task, 'start'>>({ busy: false });
+  const underWay = useRef(false);
+  function start(work: () => Promise<unknown>): void {
+    if (underWay.current) return;
+    underWay.current = true;
+    setState({ busy: true });
+    const finish = (error?: Error) => {
+      underWay.current = false;
+      setState({ busy: false, error });
+    };
+    work().then(() => finish(), finish);
+  }
+  return { ...state, start };
+}
+
+/** A value kept outside of components, read again at each `event` on the window. */
+export function useWindowValue<Value>(event: string, read: () => Value): Value {
+  const [, setCount] = useState(0);
+  useLayoutEffect(() => {
+    const update = () => setCount((count) => count + 1);
+    addEventListener(event, update);
+    return () => removeEventListener(event, update);
+  }, [event]);
+  return read();
+}

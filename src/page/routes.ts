@@ -1,0 +1,12 @@
+/** Where the user is, kept in the hash: `#/`, `#/<workflow id>` for its sheet, `#/<workflow id>/<step id>`. */
+
+export const linkTo = (...ids: string[]): string => `#/${ids.join('/')}`;
+
+export function goTo(...ids: string[]): void {
+  location.hash = linkTo(...ids);
+}
+
+export function currentRoute(): { workflowId?: string; stepId?: string } {
+  const [, workflowId, stepId] = location.hash.split('/');
+  return { workflowId, stepId };
+}

@@ -1,0 +1,53 @@
+import type { CellStatus, CellView, RowStatus } from '../../engine/views';
+import { asText, count, moment } from '../format';
+
+export const STATUS_LABELS: Record<CellStatus | RowStatus, string> = {
+  pending: 'Not run',
+  queued: 'Queued',
+  rate_limited: 'Waiting',
+  running: 'Running',
+  complete: 'Done',
+  failed: 'Failed',
+  has_failures: 'Failed',
+  condition_not_met: 'Skipped',
+};
+
+const WAITING_FOR: Record<string, string> = {
+  gap: 'its turn',
+  send_hours: 'sending hours',
+  daily_limit: 'a new day’s quota',
+  hold: 'a hold to end',
+  in_flight: 'earlier calls to end',
+  paused: 'you to resume',
+};
+
+export function StatusPill({ status, position }: { status: CellStatus | RowStatus; position?: number }) {
+  return (
+    <span class={`pill ${status}`}>
+      {STATUS_LABELS[status]}
+      {position !== undefined && ` #${count(position)}`}
+    </span>
+  );
+}
+
+/** A cell in one line: why it stopped, what it waits for, or what it gave. */
+export function describeCell({
+  status,
+  error,
+  reason,
+  waiting_for,
+  expected_release_at,
+  outputs = {},
+}: CellView): string {
+  if (waiting_for) {
+    const cause = `for ${WAITING_FOR[waiting_for] ?? waiting_for}`;
+    return expected_release_at ? `${cause}; goes ${moment(expected_release_at)}` : cause;
+  }
+  if (error ?? reason) return error ?? reason!;
+  if (status !== 'complete') return '';
+  const { released_at, ...others } = outputs;
+  if (typeof released_at === 'string' && Object.keys(others).length === 0) return `released ${moment(released_at)}`;
+  return Object.entries(outputs)
+    .map(([name, value]) => `${name}: ${asText(value)}`)
+    .join(', ');
+}

@@ -1,0 +1,111 @@
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { RowView, StatusFilter } from '../../engine/views';
+import { asText, count } from '../format';
+import { useLoad } from '../hooks';
+import { ErrorNotice } from '../ui/notice';
+import { LIVE_EVERY_MS, useWorkflow } from '../workflow/context';
+import { describeCell, StatusPill } from './cell';
+
+/** The same as `--row-height` in sheet.css. */
+const ROW_HEIGHT_PX = 36;
+/** Browsers cap an element's height. Past this, a pixel of scrolling stands for more than a pixel of rows. */
+const MAX_SCROLL_PX = 8_000_000;
+const PAGE_SIZE = 50;
+/** More than a cell can show. Laying out the rest of a long value would only slow the scrolling. */
+const MAX_CELL_LENGTH = 200;
+
+interface GridProps {
+  filter?: StatusFilter;
+  total: number;
+  onOpen: (rowId: string) => void;
+}
+
+/** The sheet. One screenful of table stays in place over a tall empty box, and scrolling chooses the rows it shows. */
+export function Grid({ filter, total, onOpen }: GridProps) {
+  const { api, steps, columns, revision } = useWorkflow();
+  const box = useRef<HTMLDivElement>(null);
+  const [heightPx, setHeightPx] = useState(0);
+  const [scrollPx, setScrollPx] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => setHeightPx(box.current!.clientHeight));
+    observer.observe(box.current!);
+    return () => observer.disconnect();
+  }, []);
+
+  const shown = Math.min(total, Math.max(1, Math.floor(heightPx / ROW_HEIGHT_PX) - 1));
+  const travelPx = Math.min(MAX_SCROLL_PX, (total - shown) * ROW_HEIGHT_PX);
+  const first = travelPx === 0 ? 0 : Math.round(Math.min(1, Math.max(0, scrollPx / travelPx)) * (total - shown));
+  const indexes = Array.from({ length: shown }, (_, offset) => first + offset);
+
+  // A little beyond the screen is loaded too, so that slow scrolling meets no blank rows.
+  const near = [Math.max(0, first - 10), ...indexes, first + shown + 10];
+  const pages = [...new Set(near.map((index) => Math.floor(index / PAGE_SIZE)))];
+  const { data, error } = useLoad(
+    async () => {
+      const load = async (page: number) => {
+        const query = { page_no: page + 1, page_size: PAGE_SIZE, status_filters: filter && [filter] };
+        return [page, (await api.listRows(query)).rows] as const;
+      };
+      return new Map(await Promise.all(pages.map(load)));
+    },
+    [pages.join(), revision],
+    { everyMs: LIVE_EVERY_MS, settleMs: 30 },
+  );
+
+  const cellsOf = (row: RowView) => [
+    ...columns.map(({ name }) => <td>{asText(row.inputs[name]).slice(0, MAX_CELL_LENGTH)}</td>),
+    ...steps.map(({ action_instance_id }) => {
+      const cell = row.cells[action_instance_id];
+      return (
+        <td class="result">
+          {cell && <StatusPill status={cell.status} position={cell.position} />}{' '}
+          {cell && describeCell(cell).slice(0, MAX_CELL_LENGTH)}
+        </td>
+      );
+    }),
+  ];
+
+  return (
+    <>
+      {error && 'status' in error && error.status !== 0 && <ErrorNotice error={error} />}
+      <div
+        class="grid card"
+        ref={box}
+        tabIndex={0}
+        role="region"
+        aria-label="Rows"
+        onScroll={(event) => setScrollPx(event.currentTarget.scrollTop)}
+      >
+        <div style={{ height: `calc(100% + ${travelPx}px)` }}>
+          <table aria-rowcount={total + 1}>
+            <thead>
+              <tr aria-rowindex={1}>
+                <th class="number">#</th>
+                {columns.map(({ name }) => (
+                  <th>{name}</th>
+                ))}
+                {steps.map(({ title }) => (
+                  <th class="result">{title}</th>
+                ))}
+              </tr>
+            </thead>
+            <tbody>
+              {indexes.map((index) => {
+                const row = data?.get(Math.floor(index / PAGE_SIZE))?.[index % PAGE_SIZE];
+                return (
+                  <tr aria-rowindex={index + 2} onClick={() => row && onOpen(row.row_id)}>
+                    <th class="number" scope="row">
+                      <button aria-label={`Open row ${count(index + 1)}`}>{count(index + 1)}</button>
+                    </th>
+                    {row ? cellsOf(row) : <td colSpan={columns.length + steps.length} />}
+                  </tr>
+                );
+              })}
+            </tbody>
+          </table>
+          {total === 0 && <p class="empty">No row has this status now.</p>}
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,87 @@
+import { asText } from '../format';
+import { useLoad, useTask } from '../hooks';
+import { RequestText } from '../step/request-preview';
+import { Dialog } from '../ui/dialog';
+import { Icon } from '../ui/icon';
+import { ErrorNotice } from '../ui/notice';
+import { findObstacle, LIVE_EVERY_MS, useWorkflow } from '../workflow/context';
+import { describeCell, StatusPill } from './cell';
+
+function Values({ values }: { values: Record<string, unknown> }) {
+  return (
+    <dl>
+      {Object.entries(values)
+        .filter(([, value]) => value !== '')
+        .map(([name, value]) => (
+          <>
+            <dt>{name}</dt>
+            <dd>{asText(value)}</dd>
+          </>
+        ))}
+    </dl>
+  );
+}
+
+/** One row in full and live, with the requests that it would send and a way to run it alone. */
+export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => void }) {
+  const open = useWorkflow();
+  const { api, steps, apply, ask, revision } = open;
+  const task = useTask();
+  const { data: row, error } = useLoad(async () => (await api.listRows({ row_ids: [rowId] })).rows[0], [revision], {
+    everyMs: LIVE_EVERY_MS,
+  });
+  const obstacle = findObstacle(open);
+  const isFinished = row?.row_status === 'complete' || row?.row_status === 'has_failures';
+
+  function run(): void {
+    if (!isFinished) return task.start(() => apply(api.runRow(rowId, false)));
+    ask({
+      title: 'Run 1 finished row again?',
+      consequence: 'It goes through every step again, so its calls are made a second time.',
+      verb: 'Run 1 row again',
+      act: () => apply(api.runRow(rowId, true)),
+    });
+  }
+
+  const remove = () =>
+    ask({
+      title: 'Delete this row?',
+      consequence: 'Its values and results are deleted for good.',
+      verb: 'Delete row',
+      act: () => apply(api.deleteRow(rowId)).then(onClose),
+    });
+
+  return (
+    <Dialog title="Row" wide onClose={onClose}>
+      {row && <Values values={row.inputs} />}
+      {row &&
+        steps.map((step) => {
+          const cell = row.cells[step.action_instance_id];
+          return (
+            <section key={step.action_instance_id} class="row-step stack" aria-label={step.title}>
+              <header class="line">
+                <h3 class="grow">{step.title}</h3>
+                {(cell?.attempts ?? 0) > 1 && <small>{cell!.attempts} attempts</small>}
+                <StatusPill status={cell?.status ?? 'pending'} position={cell?.position} />
+              </header>
+              {cell?.waiting_for && <p>Waits {describeCell(cell)}.</p>}
+              {cell?.error && <p class="error">{cell.error}</p>}
+              {cell?.reason && <p>{cell.reason}</p>}
+              {cell?.outputs && <Values values={cell.outputs} />}
+              {step.action.has_preview && cell?.status !== 'complete' && <RequestText step={step} rowId={rowId} />}
+            </section>
+          );
+        })}
+      <ErrorNotice error={task.error ?? error} />
+      <footer class="line end">
+        <button class="quiet" disabled={!row} onClick={remove}>
+          <Icon name="trash" /> Delete
+        </button>
+        <small class="grow">{obstacle?.text}</small>
+        <button class="primary" disabled={!row || row.row_status === 'running' || Boolean(obstacle)} onClick={run}>
+          <Icon name="play" /> {isFinished ? 'Run again' : 'Run this row'}
+        </button>
+      </footer>
+    </Dialog>
+  );
+}

@@ -1,0 +1,117 @@
+import { useState } from 'preact/hooks';
+import { CELL_STATUSES } from '../../engine/views';
+import { call } from '../api';
+import { count, countOf } from '../format';
+import { useTask } from '../hooks';
+import { goTo } from '../routes';
+import { Icon } from '../ui/icon';
+import { Menu } from '../ui/menu';
+import { ErrorNotice } from '../ui/notice';
+import { findObstacle, useWorkflow, workflowPath } from '../workflow/context';
+import { ColumnsDialog } from './columns-dialog';
+import { exportResults } from './export-file';
+
+interface ToolbarProps {
+  onImport: () => void;
+  onOpenRow: (rowId: string) => void;
+}
+
+export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
+  const open = useWorkflow();
+  const { api, apply, ask, steps, summary, workflow } = open;
+  const { pending, running, complete, has_failures: failed } = summary.rows;
+  const task = useTask();
+  const exporting = useTask();
+  const [exported, setExported] = useState(0);
+  const [showsColumns, setShowsColumns] = useState(false);
+  const isBlocked = Boolean(findObstacle(open));
+  const change = (work: () => Promise<unknown>) => () => task.start(() => apply(work()));
+
+  /** Opens the first row that no step has touched, or else the sheet's first. */
+  async function openFreshRow(): Promise<void> {
+    const untouched = [{ action_instance_id: steps[0]!.action_instance_id, is_not: [...CELL_STATUSES] }];
+    const [fresh] = (await api.listRows({ page_size: 1, status_filters: untouched })).rows;
+    const row = fresh ?? (await api.listRows({ page_size: 1 })).rows[0];
+    if (row) onOpenRow(row.row_id);
+  }
+
+  const finished = complete + failed;
+  const rerun = () =>
+    ask({
+      title: `Run ${countOf(finished, 'finished row')} again?`,
+      consequence:
+        'Each goes through every step again, so anyone already contacted is contacted a second time.' +
+        (pending > 0 ? ` The ${countOf(pending, 'row')} not yet run will start too.` : ''),
+      verb: `Run ${countOf(finished, 'row')} again`,
+      act: () => apply(api.runAll(true)),
+    });
+
+  const deleteRows = () =>
+    ask({
+      title: `Delete all ${countOf(summary.total_count, 'row')}?`,
+      consequence: 'Their values and results are deleted for good, and waiting rows are never sent. The steps stay.',
+      verb: 'Delete rows',
+      act: () => apply(api.deleteAllRows()),
+    });
+
+  const deleteWorkflow = () =>
+    ask({
+      title: `Delete ${workflow.name}?`,
+      consequence: `Its steps and its ${countOf(summary.total_count, 'row')} are deleted for good.`,
+      verb: 'Delete workflow',
+      act: () => call('DELETE', workflowPath(workflow.workflow_id)).then(() => goTo()),
+    });
+
+  return (
+    <>
+      <div class="line toolbar">
+        <button class="primary" disabled={isBlocked || pending === 0} onClick={change(() => api.runAll(false))}>
+          <Icon name="play" /> Run all{pending > 0 && ` (${count(pending)})`}
+        </button>
+        <button disabled={steps.length === 0 || pending === 0} onClick={() => task.start(openFreshRow)}>
+          Try one row
+        </button>
+        {running > 0 && (
+          <button title="Take waiting rows out of the line. Run all goes on from there." onClick={change(api.stop)}>
+            <Icon name="stop" /> Stop
+          </button>
+        )}
+        {failed > 0 && (
+          <button disabled={isBlocked} onClick={change(api.runFailed)}>
+            <Icon name="retry" /> Retry failures ({count(failed)})
+          </button>
+        )}
+        <span class="line push">
+          <button onClick={onImport}>
+            <Icon name="upload" /> Import
+          </button>
+          <button
+            disabled={summary.total_count === 0}
+            onClick={() => exporting.start(() => exportResults(open, setExported))}
+          >
+            <Icon name="download" /> {exporting.busy ? `Exporting ${count(exported)}…` : 'Export CSV'}
+          </button>
+          <Menu
+            label="More"
+            buttonClass="square"
+            items={[
+              // While rows run, more would finish between the question and the answer, and the count would be untrue.
+              {
+                label: 'Run finished rows again…',
+                disabled: isBlocked || finished === 0 || running > 0,
+                choose: rerun,
+              },
+              { label: 'Columns…', choose: () => setShowsColumns(true) },
+              { label: 'Delete all rows…', disabled: summary.total_count === 0, choose: deleteRows },
+              { label: 'Delete workflow…', choose: deleteWorkflow },
+            ]}
+          >
+            <Icon name="more" />
+          </Menu>
+        </span>
+      </div>
+      <ErrorNotice error={task.error ?? exporting.error} />
+      {showsColumns && <ColumnsDialog onClose={() => setShowsColumns(false)} />}
+    </>
+  );
+}

@@ -1,0 +1,139 @@
+import { asText } from '../format';
+import { Icon, IconButton } from '../ui/icon';
+import { useWorkflow } from '../workflow/context';
+import type { Condition, ConditionGroup } from './draft';
+import { ReferenceInput } from './reference-input';
+
+/** How many values an operator takes, where that is not one. */
+const VALUE_COUNTS: Record<string, number> = { 'is empty': 0, 'is not empty': 0, 'is between': 2 };
+const TAKES_SEVERAL = ['is', 'equal', 'is not'];
+const BLANK: Condition = { variable: '', operator: 'is', values: [''] };
+
+interface ConditionsProps {
+  label: string;
+  groups: ConditionGroup[];
+  onChange: (groups: ConditionGroup[]) => void;
+}
+
+export function Conditions({ label, groups, onChange }: ConditionsProps) {
+  return (
+    <>
+      {groups.map((group, groupIndex) => {
+        const { conditions } = group;
+        const groupName = `Group ${groupIndex + 1}`;
+        const write = (conditions: Condition[]) =>
+          onChange(
+            conditions.length > 0 ? groups.with(groupIndex, { ...group, conditions }) : groups.toSpliced(groupIndex, 1),
+          );
+        return (
+          <>
+            {groupIndex > 0 && (
+              <Combinator name={groupName} item={group} onChange={(next) => onChange(groups.with(groupIndex, next))} />
+            )}
+            <div class="condition-group" role="group" aria-label={groupName}>
+              {conditions.map((condition, index) => (
+                <ConditionLine
+                  index={index}
+                  condition={condition}
+                  onChange={(next) => write(conditions.with(index, next))}
+                  onRemove={() => write(conditions.toSpliced(index, 1))}
+                />
+              ))}
+              <button type="button" class="small" onClick={() => write([...conditions, BLANK])}>
+                <Icon name="plus" /> Add a condition
+              </button>
+            </div>
+          </>
+        );
+      })}
+      <button
+        type="button"
+        class="small"
+        aria-label={`Add a ${groups.length > 0 ? 'group' : 'condition'} to ${label}`}
+        onClick={() => onChange([...groups, { conditions: [BLANK] }])}
+      >
+        <Icon name="plus" /> Add a {groups.length > 0 ? 'group' : 'condition'}
+      </button>
+    </>
+  );
+}
+
+function Combinator<Item extends { combinator?: string }>(props: {
+  name: string;
+  item: Item;
+  onChange: (item: Item) => void;
+}) {
+  return (
+    <select
+      class="combinator"
+      aria-label={`${props.name} joins with`}
+      value={props.item.combinator ?? 'AND'}
+      onChange={(event) => props.onChange({ ...props.item, combinator: event.currentTarget.value })}
+    >
+      <option value="AND">and</option>
+      <option value="OR">or</option>
+    </select>
+  );
+}
+
+interface ConditionLineProps {
+  index: number;
+  condition: Condition;
+  onChange: (condition: Condition) => void;
+  onRemove: () => void;
+}
+
+function ConditionLine({ index, condition, onChange, onRemove }: ConditionLineProps) {
+  // Every action with conditions publishes the same operators, and `run_if` takes them on any action.
+  const operators = useWorkflow().catalogue.find(({ schema }) => schema.$defs?.operator)!.schema.$defs!.operator!.enum;
+  const name = `Condition ${index + 1}`;
+  const values = condition.values ?? [];
+  const setValues = (values: unknown[]) => onChange({ ...condition, values });
+
+  function setOperator(operator: string): void {
+    const length = VALUE_COUNTS[operator] ?? (TAKES_SEVERAL.includes(operator) ? Math.max(1, values.length) : 1);
+    onChange({ ...condition, operator, values: Array.from({ length }, (_, index) => values[index] ?? '') });
+  }
+
+  return (
+    <div class="line entry condition">
+      {index > 0 && <Combinator name={name} item={condition} onChange={onChange} />}
+      <ReferenceInput
+        label={`${name} variable`}
+        placeholder="Pick a column"
+        value={condition.variable}
+        onChange={(variable) => onChange({ ...condition, variable })}
+      />
+      <select
+        aria-label={`${name} operator`}
+        value={condition.operator}
+        onChange={(event) => setOperator(event.currentTarget.value)}
+      >
+        {operators.map((operator) => (
+          <option>{operator}</option>
+        ))}
+      </select>
+      {values.map((value, at) => (
+        <input
+          aria-label={`${name} value ${at + 1}`}
+          placeholder="Value"
+          value={asText(value)}
+          onInput={(event) => setValues(values.with(at, event.currentTarget.value))}
+        />
+      ))}
+      <span class="line push">
+        {TAKES_SEVERAL.includes(condition.operator) && (
+          <IconButton icon="plus" label={`Add a value to ${name}`} onClick={() => setValues([...values, ''])} />
+        )}
+        {TAKES_SEVERAL.includes(condition.operator) && values.length > 1 && (
+          <IconButton
+            icon="minus"
+            label={`Remove the last value of ${name}`}
+            onClick={() => setValues(values.slice(0, -1))}
+          />
+        )}
+        <IconButton icon="close" label={`Remove ${name}`} onClick={onRemove} />
+      </span>
+    </div>
+  );
+}

@@ -1,0 +1,68 @@
+import { useTask } from '../hooks';
+import { goTo } from '../routes';
+import { IconButton } from '../ui/icon';
+import { ErrorNotice } from '../ui/notice';
+import { type Step, useWorkflow } from '../workflow/context';
+import { StepForm } from './form';
+import { RatePreview } from './rate-preview';
+import { References } from './reference-input';
+import { RequestPreviewCard } from './request-preview';
+
+/** A step's screen: its place in the chain, its form, and a preview of what the settings mean. */
+export function StepEditor({ step }: { step: Step }) {
+  const { workflow, steps, columns, api, apply, ask, setDraft } = useWorkflow();
+  const task = useTask();
+  const id = step.action_instance_id;
+  const index = steps.indexOf(step);
+
+  const references = [
+    ...columns.map(({ name, reference }) => ({ label: name, reference })),
+    ...steps
+      .slice(0, index)
+      .flatMap(({ title, outputs }) =>
+        outputs.map(({ name, reference }) => ({ label: `${title}: ${name}`, reference })),
+      ),
+  ];
+
+  const moveAfter = (earlier?: Step) =>
+    task.start(() => apply(api.moveStep(id, earlier?.action_instance_id ?? 'input')));
+
+  const remove = () =>
+    ask({
+      title: `Remove ${step.title}?`,
+      consequence: 'Its settings and its column of results leave the sheet.',
+      verb: 'Remove step',
+      async act() {
+        await apply(api.removeStep(id));
+        setDraft(id, () => undefined);
+        goTo(workflow.workflow_id);
+      },
+    });
+
+  return (
+    <>
+      <header class="line heading">
+        <div class="grow">
+          <h2>{step.title}</h2>
+          <p class="muted">{step.action.description}</p>
+        </div>
+        <IconButton icon="up" label="Move up" disabled={index === 0} onClick={() => moveAfter(steps[index - 2])} />
+        <IconButton
+          icon="down"
+          label="Move down"
+          disabled={!steps[index + 1]}
+          onClick={() => moveAfter(steps[index + 1])}
+        />
+        <IconButton icon="trash" label="Remove step" onClick={remove} />
+      </header>
+      <ErrorNotice error={task.error} />
+      <div class="editor">
+        <References.Provider value={references}>
+          <StepForm step={step} />
+        </References.Provider>
+        {step.action.is_limiter && <RatePreview step={step} />}
+        {step.action.has_preview && <RequestPreviewCard step={step} />}
+      </div>
+    </>
+  );
+}

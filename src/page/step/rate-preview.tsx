@@ -1,0 +1,86 @@
+import { DateTime } from 'luxon';
+import { useState } from 'preact/hooks';
+import { call, type Forecast } from '../api';
+import { countOf, duration, moment } from '../format';
+import { useLoad } from '../hooks';
+import { BarChart } from '../ui/bar-chart';
+import { Notice } from '../ui/notice';
+import { type Step, useWorkflow } from '../workflow/context';
+
+const SAMPLE_ROWS = 1000;
+const MOST_DAYS_DRAWN = 31;
+
+async function predict(inputs: Record<string, unknown>, rows: number) {
+  const at = new Date().toISOString();
+  const forecast = (inputs: object, rows: number) =>
+    call<Forecast>('POST', '/forecast', { inputs, arrivals: [{ at, rows }] });
+  const whole = await forecast(inputs, rows);
+
+  // The gap is read off the forecast so that the server alone knows its rules. Of the two intervals between three
+  // rows, one may span the night; the shorter is the gap.
+  const pace = { ...inputs, daily_limit: undefined, send_days: undefined };
+  const [two, three] = await Promise.all([forecast(pace, 2), forecast(pace, 3)]);
+  const secondMs = Date.parse(two.drains_at);
+  const gapMs = Math.min(secondMs - Date.parse(two.first_release_at), Date.parse(three.drains_at) - secondMs);
+  return { ...whole, rows, gapMs, startsLater: Date.parse(whole.first_release_at) > Date.parse(at) };
+}
+
+/** What the rate on the screen, saved or not, means for the rows still to go. */
+export function RatePreview({ step }: { step: Step }) {
+  const { drafts, summary } = useWorkflow();
+  const [typedRows, setTypedRows] = useState<string>();
+  const rowsText = typedRows ?? String(summary.rows.pending + summary.rows.running || SAMPLE_ROWS);
+  const shown = { ...step.inputs, ...drafts[step.action_instance_id]?.inputs };
+  // A forecast is for one lane, so the inputs that sort rows into lanes play no part.
+  const inputs = Object.fromEntries(
+    step.action.inputs
+      .filter(({ name, type, accepts_references }) => shown[name] && !accepts_references && type !== 'conditions')
+      .map(({ name }) => [name, shown[name]]),
+  );
+  const isComplete =
+    step.action.inputs.every(({ name, required }) => !required || inputs[name]) && Number(rowsText) > 0;
+  const { data, error } = useLoad(
+    async () => (isComplete ? predict(inputs, Number(rowsText)) : undefined),
+    [JSON.stringify(inputs), rowsText],
+    { settleMs: 150 },
+  );
+
+  return (
+    <section class="card preview stack" aria-label="What this rate means">
+      <header class="line">
+        <h3 class="grow">What this rate means</h3>
+        <label class="line muted">
+          Rows
+          <input type="number" min="1" value={rowsText} onInput={(event) => setTypedRows(event.currentTarget.value)} />
+        </label>
+      </header>
+      {error && <Notice tone="warning">{error.message}</Notice>}
+      {!isComplete && <p class="muted">Type a rate and a number of rows to see when they would be through.</p>}
+      {isComplete && data && !error && (
+        <>
+          <p class="lead" aria-live={typedRows || drafts[step.action_instance_id] ? 'polite' : 'off'}>
+            One row every <strong>{duration(data.gapMs)}</strong>; {countOf(data.rows, 'row')}{' '}
+            {data.rows === 1 ? 'is' : 'are'} through <strong>{moment(data.drains_at)}</strong>.
+          </p>
+          <BarChart
+            title={
+              data.days.length > MOST_DAYS_DRAWN
+                ? `First ${MOST_DAYS_DRAWN} of ${countOf(data.days.length, 'day')}`
+                : 'Rows by day'
+            }
+            series={['released', 'carried over']}
+            bars={data.days.slice(0, MOST_DAYS_DRAWN).map(({ date, released, carried_over }) => ({
+              label: DateTime.fromISO(date, { locale: 'en' }).toFormat('ccc d LLL'),
+              values: [released, carried_over],
+            }))}
+          />
+          <small>
+            If they start now{data.startsLater && `, the first goes ${moment(data.first_release_at)}`}
+            {!data.startsLater && ', the first goes at once'}. Times are on your clock.
+            {Boolean(shown.key) && ' This is one lane: each value of the key gets the whole rate.'}
+          </small>
+        </>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,55 @@
+import { createContext, type InputHTMLAttributes } from 'preact';
+import { useContext, useRef } from 'preact/hooks';
+import { Icon } from '../ui/icon';
+import { Menu } from '../ui/menu';
+
+export interface Reference {
+  label: string;
+  reference: string;
+}
+
+/** What the step being edited may refer to: the sheet's columns and the outputs of earlier steps. */
+export const References = createContext<Reference[]>([]);
+
+interface ReferenceInputProps extends Pick<InputHTMLAttributes, 'id' | 'aria-describedby' | 'aria-invalid'> {
+  label: string;
+  value: string;
+  placeholder?: string;
+  onChange: (value: string) => void;
+}
+
+/** A text box with a list of references, which go in at the caret. */
+export function ReferenceInput({ label, onChange, ...attributes }: ReferenceInputProps) {
+  const element = useRef<HTMLInputElement>(null);
+  function insert(reference: string): void {
+    const input = element.current!;
+    input.setRangeText(reference, input.selectionStart!, input.selectionEnd!, 'end');
+    input.focus();
+    onChange(input.value);
+  }
+  const items = useContext(References).map(({ label, reference }) => ({
+    label,
+    detail: reference,
+    choose: () => insert(reference),
+  }));
+  return (
+    <div class="with-references">
+      <input
+        ref={element}
+        aria-label={label}
+        autocomplete="off"
+        spellcheck={false}
+        onInput={(event) => onChange(event.currentTarget.value)}
+        {...attributes}
+      />
+      <Menu
+        label={`Insert a reference in ${label}`}
+        buttonClass="quiet square"
+        items={items}
+        whenEmpty="Import a file, and its columns appear here."
+      >
+        <Icon name="braces" />
+      </Menu>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+import type { ComponentChildren } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { useTask } from '../hooks';
+import { IconButton } from './icon';
+import { ErrorNotice } from './notice';
+
+interface DialogProps {
+  title: string;
+  wide?: boolean;
+  /** Keeps the dialog open, for work whose outcome the user must see. */
+  busy?: boolean;
+  onClose: () => void;
+  children: ComponentChildren;
+}
+
+/** Modal for as long as it is rendered. The browser traps the focus, and gives it back on closing. */
+export function Dialog({ title, wide, busy, onClose, children }: DialogProps) {
+  const element = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useLayoutEffect(() => {
+    const dialog = element.current!;
+    dialog.showModal();
+    return () => dialog.close();
+  }, []);
+  return (
+    <dialog
+      ref={element}
+      class={wide ? 'wide' : undefined}
+      aria-labelledby={titleId}
+      onCancel={(event) => {
+        // A dismissed file chooser sends a `cancel` that bubbles up to here.
+        if (event.target !== element.current) return;
+        event.preventDefault();
+        if (!busy) onClose();
+      }}
+    >
+      <header class="line">
+        <h2 id={titleId} class="grow">
+          {title}
+        </h2>
+        <IconButton icon="close" label="Close" disabled={busy} onClick={onClose} />
+      </header>
+      <div class="stack">{children}</div>
+    </dialog>
+  );
+}
+
+export interface Question {
+  title: string;
+  consequence: string;
+  /** The confirming button's text. */
+  verb: string;
+  act: () => Promise<unknown>;
+}
+
+/** Asks before something that cannot be undone. */
+export function Confirm({ question, onClose }: { question: Question; onClose: () => void }) {
+  const task = useTask();
+  return (
+    <Dialog title={question.title} busy={task.busy} onClose={onClose}>
+      <p>{question.consequence}</p>
+      <ErrorNotice error={task.error} />
+      <footer class="line end">
+        <button autofocus disabled={task.busy} onClick={onClose}>
+          Cancel
+        </button>
+        <button class="danger" disabled={task.busy} onClick={() => task.start(() => question.act().then(onClose))}>
+          {question.verb}
+        </button>
+      </footer>
+    </Dialog>
+  );
+}

@@ -1,0 +1,32 @@
+import type { ComponentChildren } from 'preact';
+import { Icon } from './icon';
+
+export function Notice({ tone, children }: { tone: 'warning' | 'error'; children: ComponentChildren }) {
+  return (
+    <div class={`notice ${tone}`} role={tone === 'error' ? 'alert' : 'status'}>
+      <Icon name="alert" />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+export function ErrorNotice({ error }: { error?: Error }) {
+  return error ? <Notice tone="error">{error.message}</Notice> : null;
+}
+
+/** Stands in for a screen whose data has not come. */
+export function Pending({ error, retry }: { error?: Error; retry: () => Promise<void> }) {
+  return (
+    <main class="empty">
+      {error ? (
+        <>
+          <h1>This could not be opened</h1>
+          <p role="alert">{error.message}</p>
+          <button onClick={() => void retry()}>Try again</button>
+        </>
+      ) : (
+        <p role="status">Loading…</p>
+      )}
+    </main>
+  );
+}

@@ -1,0 +1,74 @@
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { ColumnView, NodeView, SheetSummary, WorkflowView } from '../../engine/views';
+import { type Action, call, type LimiterStatus, type SheetApi } from '../api';
+import type { Draft } from '../step/draft';
+import type { Question } from '../ui/dialog';
+
+export interface Step extends NodeView {
+  action: Action;
+  /** The display name, numbered where two steps share one. */
+  title: string;
+  limiter?: LimiterStatus;
+}
+
+/** What the server last said about a workflow, but for its rows. */
+export interface Snapshot {
+  workflow: WorkflowView;
+  columns: ColumnView[];
+  steps: Step[];
+  summary: SheetSummary;
+}
+
+export interface OpenWorkflow extends Snapshot {
+  api: SheetApi;
+  catalogue: Action[];
+  /** Unsaved edits by step id. They outlive a step's form, so looking at another screen loses nothing. */
+  drafts: Record<string, Draft | undefined>;
+  setDraft: (stepId: string, update: (draft: Draft | undefined) => Draft | undefined) => void;
+  /** Awaits a change on the server, then brings the page up to date with it. */
+  apply: <Result>(change: Promise<Result>) => Promise<Result>;
+  /** Goes up with each change applied, for data that is loaded apart from the snapshot. */
+  revision: number;
+  ask: (question: Question) => void;
+}
+
+export const LIVE_EVERY_MS = 1000;
+
+export const WorkflowContext = createContext<OpenWorkflow | undefined>(undefined);
+export const useWorkflow = (): OpenWorkflow => useContext(WorkflowContext)!;
+
+export const workflowPath = (workflowId: string): string => `/workflows/${encodeURIComponent(workflowId)}`;
+
+export async function loadSnapshot(workflowId: string, api: SheetApi, catalogue: Action[]): Promise<Snapshot> {
+  const [workflow, columns, [, ...nodes], summary] = await Promise.all([
+    call<WorkflowView>('GET', workflowPath(workflowId)),
+    api.columns(),
+    api.graph(),
+    api.summary(),
+  ]);
+  const steps = nodes.map(async (node): Promise<Step> => {
+    const action = catalogue.find(({ action_id }) => action_id === node.action_id)!;
+    const namesakes = nodes.filter(({ display_name }) => display_name === node.display_name);
+    const title = namesakes.length > 1 ? `${node.display_name} ${namesakes.indexOf(node) + 1}` : node.display_name;
+    const limiter = action.is_limiter ? await api.limiter(node.action_instance_id) : undefined;
+    return { ...node, action, title, limiter };
+  });
+  return { workflow, columns, summary, steps: await Promise.all(steps) };
+}
+
+export const missingLabels = ({ action, missing_inputs }: Step): string =>
+  action.inputs
+    .filter(({ name }) => missing_inputs.includes(name))
+    .map(({ label }) => label)
+    .join(' and ');
+
+/** Why no row should start yet: it would fail, or go out under settings other than those on the screen. */
+export function findObstacle({ steps, drafts }: OpenWorkflow): { text: string; step?: Step } | undefined {
+  if (steps.length === 0) return { text: 'Add a step before you run any rows.' };
+  for (const step of steps) {
+    if (drafts[step.action_instance_id]) return { step, text: `${step.title} has unsaved changes.` };
+    if (step.missing_inputs.length > 0) return { step, text: `${step.title} needs its ${missingLabels(step)}.` };
+  }
+  return undefined;
+}

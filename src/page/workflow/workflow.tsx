@@ -1,0 +1,65 @@
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import { type Action, sheetApi } from '../api';
+import { useLoad } from '../hooks';
+import { Sheet } from '../sheet/sheet';
+import { StepEditor } from '../step/editor';
+import { Confirm, type Question } from '../ui/dialog';
+import { Notice, Pending } from '../ui/notice';
+import { Chain } from './chain';
+import { LIVE_EVERY_MS, loadSnapshot, type OpenWorkflow, WorkflowContext } from './context';
+
+interface WorkflowProps {
+  workflowId: string;
+  stepId?: string;
+  catalogue: Action[];
+}
+
+/** One workflow: its chain at the side, and either its sheet or one step's form. */
+export function Workflow({ workflowId, stepId, catalogue }: WorkflowProps) {
+  const api = useMemo(() => sheetApi(workflowId), [workflowId]);
+  const { data, error, reload } = useLoad(() => loadSnapshot(workflowId, api, catalogue), [api], {
+    everyMs: LIVE_EVERY_MS,
+  });
+  const [drafts, setDrafts] = useState<OpenWorkflow['drafts']>({});
+  const [revision, setRevision] = useState(0);
+  const [question, ask] = useState<Question>();
+
+  const hasUnsaved = Object.values(drafts).some(Boolean);
+  useEffect(() => {
+    if (!hasUnsaved) return;
+    const askFirst = (event: Event) => event.preventDefault();
+    addEventListener('beforeunload', askFirst);
+    return () => removeEventListener('beforeunload', askFirst);
+  }, [hasUnsaved]);
+
+  if (!data) return <Pending error={error} retry={reload} />;
+
+  const open: OpenWorkflow = {
+    ...data,
+    api,
+    catalogue,
+    drafts,
+    revision,
+    ask,
+    setDraft: (id, update) => setDrafts((all) => ({ ...all, [id]: update(all[id]) })),
+    async apply(change) {
+      const result = await change;
+      await reload();
+      setRevision((current) => current + 1);
+      return result;
+    },
+  };
+  const step = data.steps.find(({ action_instance_id }) => action_instance_id === stepId);
+  return (
+    <WorkflowContext.Provider value={open}>
+      <div class="workflow">
+        <Chain current={step} />
+        <main class="stack">
+          {error && <Notice tone="error">{error.message} What you see may be out of date.</Notice>}
+          {step ? <StepEditor key={stepId} step={step} /> : <Sheet />}
+        </main>
+      </div>
+      {question && <Confirm question={question} onClose={() => ask(undefined)} />}
+    </WorkflowContext.Provider>
+  );
+}
