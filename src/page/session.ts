@@ -14,6 +14,8 @@ function announce(wasRefused: boolean): void {
 }
 
 export function signIn(key: string): void {
+  // No header can carry other characters, so the server would never get to refuse such a key.
+  if (/[^ -\u00ff]/.test(key)) return signOut('refused');
   localStorage.setItem(STORAGE_NAME, key);
   announce(false);
 }
