@@ -1,6 +1,8 @@
 module.exports = {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
+  // The run on Valkey leaves out the tests for which the store makes no difference.
+  testPathIgnorePatterns: process.env.TEST_REDIS_SERVER ? ['<rootDir>/test/(page|package)/'] : [],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',

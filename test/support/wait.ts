@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Polls until `condition` gives a truthy value, and returns it. `what` completes "Timed out waiting for ...". */
@@ -18,5 +18,10 @@ export async function until<T>(
 
 /** A process that has ended but was never collected, as happens to orphans in a container, is not alive. */
 export function isAlive(pid: number): boolean {
-  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout);
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || !readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
+  } catch {
+    return false;
+  }
 }
