@@ -1,0 +1,76 @@
+import type { Problem } from './errors';
+import type { Feedback, Gate, Departure } from './gate';
+import type { InputDefinition } from './inputs';
+import type { Lookup } from './references';
+import type { Store } from './store/store';
+import type { Values } from './values';
+
+/** What an action is called, takes and gives. This much of it is public. */
+export interface ActionDefinition {
+  id: string;
+  name: string;
+  category: string;
+  credits: number;
+  description: string;
+  inputs: Record<string, InputDefinition>;
+  outputs: { name: string; type: string; description: string }[];
+  /** The action's file in schemas/. `npm run schemas` writes it from `inputs` and `rules`. */
+  schema: Values;
+}
+
+/** A rule over several inputs that the schema can state, with the words for breaking it. */
+export interface SchemaRule {
+  schema: Values;
+  problem(inputs: Values): Problem;
+}
+
+/** `Inputs` is the type of a complete, clean set of inputs; `run` and `preview` are given no other. */
+export interface Action<Inputs = Values> extends ActionDefinition {
+  rules?: SchemaRule[];
+  /** Rules over several inputs that only code can check. Sees only the inputs that are valid by themselves. */
+  check?(inputs: Partial<Inputs>): Problem[];
+  /** It waits on the outside world: it takes a slot of the limiter before it, may read secrets, and its outputs vary. */
+  makesCall?: boolean;
+  /** An action that parks rows offers a gate. Rows cannot get round it: it takes no `run_if`, and its failure is final. */
+  gate?: { lua: string[]; open(store: Store): Gate };
+  /** A `RowgateError` that it throws fails the cell with the error's message. */
+  run(inputs: Inputs, context: RunContext): Outcome | Promise<Outcome>;
+  preview?(inputs: Inputs, lookup: Lookup): RequestPreview;
+}
+
+export interface RunContext {
+  lookup: Lookup;
+  store: Store;
+  /** Unique to the step within the namespace. */
+  stepKey: string;
+  /** The same for every attempt of this run of this cell. */
+  callId: string;
+  tries: Tries;
+  /** To be awaited when the connection is open, just before the call is written. */
+  depart: Departure;
+}
+
+export interface Tries {
+  attempts: number;
+  refusals: number;
+}
+
+export type Outcome =
+  | { type: 'complete'; outputs?: Values; tries?: Tries; feedback?: Feedback }
+  /** Park the row in a lane of this step's gate. */
+  | { type: 'wait'; lane: string }
+  /** Complete the cell after a pause. */
+  | { type: 'sleep'; ms: number }
+  /** End the row's chain. */
+  | { type: 'stop'; reason: string }
+  /** Run the cell again: in a new slot, or after `waitMs` if no limiter paces the row. */
+  | { type: 'retry'; waitMs: number; tries: Tries; feedback?: Feedback }
+  /** `mayHaveArrived` keeps the call's id for a later run, so that the destination can spot a repeat. */
+  | { type: 'fail'; error: string; tries?: Tries; feedback?: Feedback; mayHaveArrived?: boolean };
+
+export interface RequestPreview {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  body: string | null;
+}

@@ -1,0 +1,110 @@
+import { DateTime } from 'luxon';
+import { expandPath, resolveText, type Lookup } from './references';
+import { toNumber } from './values';
+
+export interface Condition {
+  variable: string;
+  operator: OperatorName;
+  values?: string[];
+  combinator?: Combinator;
+}
+
+export interface ConditionGroup {
+  conditions: Condition[];
+  combinator?: Combinator;
+}
+
+type Combinator = 'AND' | 'OR';
+
+interface Operator {
+  /** How many values it needs: an exact count, or `some` for one or more. */
+  takes: 0 | 1 | 2 | 'some';
+  /** For an ordering operator: what its values must spell, and how to read one. */
+  scale?: Scale;
+  test(actual: string, values: string[]): boolean;
+}
+
+interface Scale {
+  name: string;
+  read(text: string): number | undefined;
+}
+
+function toInstant(text: string): number | undefined {
+  const iso = text.trim().replace(/^(\d{4}-\d\d-\d\d) /, '$1T');
+  const parsed = /^\d{4}-/.test(iso) ? DateTime.fromISO(iso, { zone: 'utc' }) : DateTime.fromRFC2822(iso);
+  return parsed.isValid ? parsed.toMillis() : undefined;
+}
+
+const NUMBERS: Scale = { name: 'a number', read: toNumber };
+const DATES: Scale = { name: 'a date such as 2030-01-31', read: toInstant };
+const EITHER: Scale = { name: 'a number or a date', read: (text) => toNumber(text) ?? toInstant(text) };
+
+const fold = (text: string) => text.normalize().toLowerCase();
+
+const textual = (matches: (actual: string, value: string) => boolean): Operator => ({
+  takes: 'some',
+  test: (actual, values) => values.some((value) => matches(fold(actual), fold(value))),
+});
+
+/** A value that is not on the scale is NaN, and so fails every comparison. */
+const ordered = (scale: Scale, takes: 1 | 2, holds: (actual: number, a: number, b: number) => boolean): Operator => ({
+  takes,
+  scale,
+  test: (actual, [a = '', b = '']) => holds(scale.read(actual) ?? NaN, scale.read(a) ?? NaN, scale.read(b) ?? NaN),
+});
+
+const not = (operator: Operator): Operator => ({ ...operator, test: (...args) => !operator.test(...args) });
+
+const is = textual((actual, value) => actual === value);
+const contains = textual((actual, value) => actual.includes(value));
+const startsWith = textual((actual, value) => actual.startsWith(value));
+const endsWith = textual((actual, value) => actual.endsWith(value));
+const isEmpty: Operator = { takes: 0, test: (actual) => ['', '[]', '{}'].includes(actual.trim()) };
+
+export const OPERATORS = {
+  is,
+  equal: is,
+  'is not': not(is),
+  'is empty': isEmpty,
+  'is not empty': not(isEmpty),
+  contains,
+  'does not contain': not(contains),
+  'starts with': startsWith,
+  'does not start with': not(startsWith),
+  'ends with': endsWith,
+  'does not end with': not(endsWith),
+  'greater than': ordered(NUMBERS, 1, (actual, a) => actual > a),
+  'less than': ordered(NUMBERS, 1, (actual, a) => actual < a),
+  'greater than or equal to': ordered(NUMBERS, 1, (actual, a) => actual >= a),
+  'less than or equal to': ordered(NUMBERS, 1, (actual, a) => actual <= a),
+  'is between': ordered(EITHER, 2, (actual, a, b) => actual >= Math.min(a, b) && actual <= Math.max(a, b)),
+  'is after': ordered(DATES, 1, (actual, a) => actual > a),
+  'is before': ordered(DATES, 1, (actual, a) => actual < a),
+} satisfies Record<string, Operator>;
+
+export type OperatorName = keyof typeof OPERATORS;
+
+/** Left to right with no precedence: each item's combinator joins it to the result so far. */
+function join<T extends { combinator?: Combinator }>(items: T[], test: (item: T) => boolean): boolean {
+  return items.reduce(
+    (soFar, item, index) => (index > 0 && item.combinator === 'OR' ? soFar || test(item) : soFar && test(item)),
+    true,
+  );
+}
+
+/** Whether a row meets the conditions. Every row meets an empty list. */
+export function meets(groups: ConditionGroup[], lookup: Lookup): boolean {
+  return join(groups, (group) =>
+    join(group.conditions, ({ variable, operator, values = [] }) =>
+      OPERATORS[operator].test(
+        resolveText(expandPath(variable), lookup),
+        values.map((value) => resolveText(value, lookup)),
+      ),
+    ),
+  );
+}
+
+/** Whether an `exclude` input matches a row. An empty list matches none. */
+export function isExcluded(groups: ConditionGroup[] | undefined, lookup: Lookup): boolean {
+  return groups !== undefined && groups.length > 0 && meets(groups, lookup);
+}

@@ -1,0 +1,139 @@
+/** Configure Action: a body is cleaned, merged into what is stored, and the merged result is validated. */
+import { closest, distance } from 'fastest-levenshtein';
+import type { Action } from './action';
+import type { ConditionGroup } from './conditions';
+import { conditionsKind } from './conditions-input';
+import { invalidValue, refusal, refuseIfAny, show, type Problem } from './errors';
+import type { InputKind } from './inputs';
+import type { Reference } from './references';
+import { schemaProblems } from './validate';
+import { isNestedDeeperThan, isRecord, MAX_NESTING, own, type Values } from './values';
+
+export interface Settings {
+  inputs: Values;
+  run_if?: { conditions: ConditionGroup[] };
+  continue_workflow_if_action_fails?: boolean;
+  note?: string;
+}
+
+export interface Configured extends Settings {
+  missing_inputs: string[];
+  warnings: Problem[];
+}
+
+const OPTIONS = ['run_if', 'continue_workflow_if_action_fails', 'note'] as const;
+const MAX_SETTINGS_BYTES = 256 * 1024;
+const MAX_INPUTS_SENT = 100;
+
+export function missingInputs(action: Action, inputs: Values): string[] {
+  return Object.keys(action.inputs).filter((name) => action.inputs[name]?.required && inputs[name] === undefined);
+}
+
+/** Throws with every problem at once. References are checked only if `resolves` is given. */
+export function configure(
+  action: Action,
+  stored: Settings,
+  body: unknown,
+  resolves?: (reference: Reference) => boolean,
+): Configured {
+  const errors: Problem[] = [];
+  const warnings: Problem[] = [];
+  const { inputs: sent = {}, ...options } = readBody(body);
+  if (!isRecord(sent)) errors.push(invalidValue('inputs', 'an object of input names and values', sent));
+
+  const settings = {
+    ...mergeOptions(action, stored, options, errors),
+    inputs: mergeInputs(action, stored.inputs, isRecord(sent) ? sent : {}, errors, warnings),
+  } as Settings;
+  errors.push(...schemaProblems(action, settings));
+
+  const isValid = (field: string) => !errors.some((error) => error.field === field);
+  const inspect = (field: string, kind: InputKind & { mustResolve?: boolean }, value: unknown) => {
+    if (value === undefined || !isValid(field)) return;
+    errors.push(...(kind.check?.(field, value) ?? []));
+    const unresolved = resolves && kind.references?.(value).filter((reference) => !resolves(reference));
+    for (const text of new Set(unresolved?.map((reference) => reference.text))) {
+      const message = `${field} refers to ${show(text)}, which matches nothing earlier in the chain.`;
+      (kind.mustResolve ? errors : warnings).push({ field, code: 'unresolved_reference', message });
+    }
+  };
+  for (const [name, input] of Object.entries(action.inputs)) inspect(name, input, settings.inputs[name]);
+  inspect('run_if', conditionsKind, settings.run_if?.conditions);
+
+  const validInputs = Object.fromEntries(Object.entries(settings.inputs).filter(([name]) => isValid(name)));
+  refuseIfAny([...errors, ...(action.check?.(validInputs) ?? [])]);
+  warnings.sort((a, b) => a.field.localeCompare(b.field));
+  return { ...settings, missing_inputs: missingInputs(action, settings.inputs), warnings };
+}
+
+function readBody(body: unknown): Values {
+  const refuse = (rule: string) => refusal([invalidValue('body', rule, body)]);
+  if (!isRecord(body)) throw refuse('an object such as {"inputs": {...}}');
+  if (isNestedDeeperThan(body, MAX_NESTING)) throw refuse(`nested at most ${MAX_NESTING} levels deep`);
+  if (Buffer.byteLength(JSON.stringify(body)) > MAX_SETTINGS_BYTES) throw refuse(`at most ${MAX_SETTINGS_BYTES} bytes`);
+  if (Object.keys(body.inputs ?? {}).length > MAX_INPUTS_SENT) throw refuse(`at most ${MAX_INPUTS_SENT} inputs`);
+  return body;
+}
+
+function mergeOptions(action: Action, stored: Settings, sent: Values, errors: Problem[]): Values {
+  for (const field of Object.keys(sent).filter((name) => !OPTIONS.some((option) => option === name))) {
+    const hint = own(action.inputs, field) ? 'Put it inside "inputs".' : `Use inputs, ${OPTIONS.join(', ')}.`;
+    errors.push({ field, code: 'unknown_field', message: `${show(field)} is not a key of this body. ${hint}` });
+  }
+  const merged: Values = {};
+  for (const name of OPTIONS) {
+    const value = sent[name] === undefined ? stored[name] : sent[name];
+    if (value !== undefined && value !== null && value !== '') merged[name] = value;
+  }
+  if (merged.run_if !== undefined && action.gate) {
+    const message =
+      `${action.id} takes no run_if, because a row that skipped it would not be limited. ` +
+      'Use its exclude input to let rows through, or a filter step before it to stop them.';
+    errors.push({ field: 'run_if', code: 'invalid_value', message });
+    delete merged.run_if;
+  }
+  if (isRecord(merged.run_if) && 'conditions' in merged.run_if) {
+    merged.run_if = { ...merged.run_if, conditions: conditionsKind.clean?.(merged.run_if.conditions) };
+  }
+  return merged;
+}
+
+function mergeInputs(action: Action, stored: Values, sent: Values, errors: Problem[], warnings: Problem[]): Values {
+  const merged = { ...stored };
+  for (const [name, input] of Object.entries(action.inputs)) {
+    if (input.required && input.default !== undefined) merged[name] ??= input.default;
+  }
+
+  for (const [field, raw] of Object.entries(sent)) {
+    if (raw === undefined) continue;
+    const input = own(action.inputs, field);
+    const trimmed = typeof raw === 'string' ? raw.trim() : raw;
+    if (!input) {
+      warnings.push({ field, code: 'unknown_field', message: unknownInputMessage(action, field) });
+    } else if (typeof raw === 'number') {
+      const message = `${field} was dropped because it is a raw JSON number. Quote it: "${raw}".`;
+      warnings.push({ field, code: 'unknown_field', message });
+    } else if (trimmed === null || trimmed === '') {
+      if (input.required) errors.push(invalidValue(field, input.rule, raw));
+      else delete merged[field];
+    } else {
+      const value = input.clean ? input.clean(trimmed) : trimmed;
+      const partner = input.changesWith;
+      const partnerWasDropped = partner && typeof sent[partner] === 'number' && stored[partner] !== undefined;
+      if (partnerWasDropped && value !== merged[field] && input.options?.some((option) => option.value === value)) {
+        const message = `${field} was not changed, because the old ${partner} would have applied to it. Send both again.`;
+        warnings.push({ field, code: 'not_applied', message });
+      } else merged[field] = value;
+    }
+  }
+  return merged;
+}
+
+function unknownInputMessage(action: Action, field: string): string {
+  const names = Object.keys(action.inputs);
+  const typed = field.slice(0, 64).toLowerCase();
+  const nearest = closest(typed, names);
+  const isClose = distance(typed, nearest) <= Math.ceil(nearest.length / 3);
+  const hint = isClose ? `Did you mean "${nearest}"?` : `Its inputs are ${names.join(', ')}.`;
+  return `${show(field)} was dropped because ${action.id} has no such input. ${hint}`;
+}

@@ -1,0 +1,55 @@
+/** One thing wrong with a request, or worth a warning. */
+export interface Problem {
+  field: string;
+  code: string;
+  message: string;
+}
+
+/** Every error that rowgate throws on purpose. `code` is stable; `errors` lists all problems of a refused input. */
+export class RowgateError extends Error {
+  override readonly name = 'RowgateError';
+
+  constructor(
+    readonly code: string,
+    message: string,
+    readonly errors?: Problem[],
+  ) {
+    super(message);
+  }
+}
+
+const SHOWN_CHARACTERS = 80;
+const PROBLEMS_IN_MESSAGE = 10;
+
+/** A received value as a message quotes it. */
+export function show(value: unknown): string {
+  let text: string;
+  try {
+    text = JSON.stringify(value) ?? 'nothing';
+  } catch {
+    text = 'a value that is not JSON';
+  }
+  return text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : text;
+}
+
+export function invalidValue(field: string, rule: string, value: unknown): Problem {
+  return { field, code: 'invalid_value', message: `${field} must be ${rule}; got ${show(value)}.` };
+}
+
+/** The error for refused input. It takes the code of its first problem. */
+export function refusal(problems: Problem[]): RowgateError {
+  const messages = problems.slice(0, PROBLEMS_IN_MESSAGE).map((problem) => problem.message);
+  return new RowgateError(problems[0]?.code ?? 'invalid_value', messages.join(' '), problems);
+}
+
+export function refuseIfAny(problems: Problem[]): void {
+  if (problems.length > 0) throw refusal(problems);
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof RowgateError && error.code === code;
+}
+
+export function toError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown));
+}

@@ -1,0 +1,91 @@
+/** What an action that parks rows offers to the engine. */
+import type { Effect } from './store/store';
+import type { Values } from './values';
+
+export const BACKOFF_START_MS = 1000;
+export const BACKOFF_MAX_MS = 5 * 60_000;
+export const MAX_HOLD_MS = 24 * 3_600_000;
+
+/** What a call taught about the destination. */
+export interface Feedback {
+  /** `refused`: it said "slow down". `down`: a 5xx or no reply. `rejected`: it answered, and the answer is no. */
+  verdict: 'ok' | 'refused' | 'down' | 'rejected';
+  /** The wait that a refusal stated. */
+  holdMs?: number;
+  /** Set when the row failed through no fault of its own. Ten in a row pause the limiter with this as the cause. */
+  strike?: string;
+}
+
+/** Resolves when the call may be written. False means that the slot has gone stale, and nothing may be sent. */
+export type Departure = () => Promise<boolean>;
+
+/** A released row. It stays in flight, and returns to its lane if this process dies, until an effect lands it. */
+export interface Flight {
+  limiterId: string;
+  rowId: string;
+  lane: string;
+  releasedAtMs: number;
+  /** The row's record, read from the limiter's `source` at the moment of release. */
+  data: string | undefined;
+  depart: Departure;
+  /** A guard: this process still has the flight. */
+  isHeld(): Effect;
+  /** `done` ends the flight. `again` returns the row to the front. `free` only gives up its place in `max_in_flight`. */
+  land(how: 'done' | 'again' | 'free'): Effect;
+  report(feedback: Feedback): Effect;
+}
+
+export interface GateWorker {
+  /** Awaited before a limiter's first release, and again after each change to it. */
+  prepare(limiterId: string): Promise<void>;
+  /** This process no longer holds the limiter. */
+  forget(limiterId: string): void;
+  /** Resolves with undefined if an effect has landed the flight, or else with how the gate should land it. */
+  fly(flight: Flight): Promise<'done' | 'again' | undefined>;
+}
+
+export type WaitingFor = 'gap' | 'send_hours' | 'daily_limit' | 'hold' | 'in_flight' | 'paused';
+
+export interface Position {
+  /** 1 goes next. */
+  position: number;
+  /** Null while paused, and when a calendar puts it more than ten years away. */
+  expected_release_at: string | null;
+  waiting_for: WaitingFor;
+}
+
+/** Where a row is: waiting, in flight, or (undefined) not with this limiter. */
+export type Whereabouts = Position | { releasedAtMs: number } | undefined;
+
+export interface GateStatus {
+  waiting: number;
+  in_flight: number;
+  released: number;
+  paused: boolean;
+  paused_reason: string | null;
+  held_until: string | null;
+  next_release_at: string | null;
+  drains_at: string | null;
+}
+
+/** Methods that return an `Effect` do nothing by themselves: the engine runs them in the script that saves the row. */
+export interface Gate {
+  /** `source` names the hash that holds the rows' records. */
+  configure(limiterId: string, inputs: Values, source: string): Effect;
+  /** Fails if the limiter is gone. */
+  admit(limiterId: string, rowId: string, lane: string, place: 'front' | 'back'): Effect;
+  /** A guard: takes the row out of its lane, and fails if it is not waiting. */
+  withdraw(limiterId: string, rowId: string): Effect;
+  cancel(limiterId: string, rowId: string): Effect;
+  remove(limiterId: string): Effect;
+  /** For a call made with no flight in hand. */
+  report(limiterId: string, lane: string, feedback: Feedback): Effect;
+  locate(limiterId: string, rowIds: string[]): Promise<Whereabouts[]>;
+  status(limiterId: string): Promise<GateStatus>;
+  setPaused(limiterId: string, paused: boolean): Promise<void>;
+  /** Deletes what removed limiters have left behind. */
+  purge(): Promise<void>;
+  start(worker: GateWorker): void;
+  /** Stops releasing and waits for the flights. */
+  close(timeoutMs: number): Promise<void>;
+}

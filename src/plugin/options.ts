@@ -1,0 +1,29 @@
+/** What the library's factory functions share. */
+import { invalidValue, refusal, refuseIfAny, show } from './errors';
+import { isRecord } from './values';
+
+/** A misspelt option is refused, not ignored. */
+export function checkOptions(options: unknown, names: string[]): void {
+  if (!isRecord(options)) throw refusal([invalidValue('options', 'an object with a connection', typeof options)]);
+  refuseIfAny(
+    Object.keys(options)
+      .filter((field) => !names.includes(field))
+      .map((field) => ({
+        field,
+        code: 'unknown_field',
+        message: `${show(field)} is not an option. The options are ${names.join(', ')}.`,
+      })),
+  );
+}
+
+const MAX_REMEMBERED = 100;
+const told = new Set<string>();
+
+/** Emits a process warning, once for each text. */
+export function warn(warning: string | Error): void {
+  const text = typeof warning === 'string' ? warning : warning.message;
+  if (told.has(text)) return;
+  if (told.size >= MAX_REMEMBERED) told.clear();
+  told.add(text);
+  process.emitWarning(text, 'RowgateWarning');
+}

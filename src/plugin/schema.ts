@@ -1,0 +1,47 @@
+import type { Action } from './action';
+import { CONDITION_DEFS } from './conditions-input';
+import type { Values } from './values';
+
+const MAX_NOTE_LENGTH = 10_000;
+
+/** The JSON Schema of a complete, clean Configure Action body. It uses standard keywords only. */
+export function generateSchema(action: Action): Values {
+  const inputs = Object.entries(action.inputs);
+  const runIf = {
+    type: 'object',
+    required: ['conditions'],
+    additionalProperties: false,
+    properties: { conditions: { $ref: '#/$defs/conditions' } },
+  };
+  return {
+    $schema: 'https://json-schema.org/draft/2020-12/schema',
+    title: `${action.name}: Configure Action body`,
+    description: action.description,
+    type: 'object',
+    required: ['inputs'],
+    additionalProperties: false,
+    properties: {
+      inputs: {
+        type: 'object',
+        required: inputs.filter(([, input]) => input.required).map(([name]) => name),
+        additionalProperties: false,
+        properties: Object.fromEntries(
+          inputs.map(([name, input]) => [
+            name,
+            {
+              title: input.label,
+              description: input.description,
+              ...input.schema,
+              ...(input.default !== undefined && { default: input.default }),
+            },
+          ]),
+        ),
+        ...(action.rules && { allOf: action.rules.map((rule) => rule.schema) }),
+      },
+      ...(!action.gate && { run_if: runIf }),
+      continue_workflow_if_action_fails: { type: 'boolean' },
+      note: { type: 'string', maxLength: MAX_NOTE_LENGTH },
+    },
+    $defs: CONDITION_DEFS,
+  };
+}

@@ -1,0 +1,139 @@
+import { Queue, Worker, type ConnectionOptions } from 'bullmq';
+import { hasCode, toError } from '../errors';
+import { Repeater, within } from '../timers';
+import { explainRedisError, type Client } from './connection';
+import { asList, type Store } from './store';
+
+const SWEEP_EVERY_MS = 200;
+/** A job is added this long before its subject is due, so that it is in place on time. */
+const SWEEP = { leadMs: 600, retryMs: 1000, count: 500 };
+/** A job keeps its subject while the next work is nearer than this. It must exceed the sweep's lead. */
+export const HOLD_WITHIN_MS = 1500;
+const CLOSE_WITHIN_MS = 1000;
+
+export interface JobHandler {
+  concurrency: number;
+  /** How long a silent process keeps its jobs. */
+  lockMs: number;
+  /** Works a subject until nothing of it is near. A second owner must be harmless. */
+  hold(subject: string): Promise<void>;
+  /** A script has made work for a subject that this process holds. */
+  nudge(subject: string): void;
+}
+
+/**
+ * A BullMQ queue with one job for each subject (a limiter, a sheet) that has work. BullMQ gives ownership, take-over
+ * and the spread over processes. When a subject next needs a job is kept in a due set on Redis's clock, written by
+ * the scripts that make the work. So a process can die before it adds a job, or have a wrong clock, and nothing sleeps.
+ */
+export class JobQueue {
+  private opened?: { client: Client; queue: Queue };
+  private worker?: Worker;
+  private handler?: JobHandler;
+  private sweeper?: Repeater;
+  private isClosed = false;
+  private readonly held = new Map<string, Promise<void>>();
+  private readonly adding = new Set<Promise<void>>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly name: string,
+  ) {
+    store.wakes.on('wake', (queue, subject, isHeld) => {
+      if (queue !== name) return;
+      if (this.held.has(subject)) this.handler?.nudge(subject);
+      if (!isHeld) this.add([subject]);
+    });
+  }
+
+  work(handler: JobHandler): void {
+    this.handler = handler;
+    this.worker = new Worker<{ subject: string }>(this.name, (job) => this.hold(job.data.subject), {
+      ...this.bullOptions(this.open().client),
+      concurrency: handler.concurrency,
+      lockDuration: handler.lockMs,
+      lockRenewTime: 800,
+      stalledInterval: 500,
+      maxStalledCount: Number.MAX_SAFE_INTEGER,
+      drainDelay: 0.5,
+      runRetryDelay: 200,
+    });
+    // Lost locks and dropped connections mend themselves, and the store's own link reports an outage.
+    this.worker.on('error', () => {});
+
+    const program = this.store.program([]);
+    this.sweeper = new Repeater(SWEEP_EVERY_MS, this.report, async () => {
+      this.add(asList(await program<string[]>('store.sweep', { queue: this.name, ...SWEEP })));
+    });
+  }
+
+  /** Takes no more jobs. Those in hand go on. */
+  stopTaking(): void {
+    this.sweeper?.stop();
+    this.handler = undefined;
+    this.worker?.pause(true).catch(this.report);
+  }
+
+  async close(): Promise<void> {
+    this.stopTaking();
+    await within(CLOSE_WITHIN_MS, Promise.all(this.adding));
+    this.isClosed = true;
+    const isReachable = this.opened?.client.status === 'ready';
+    await within(CLOSE_WITHIN_MS, Promise.allSettled([this.worker?.close(!isReachable), this.opened?.queue.close()]));
+    this.opened?.client.disconnect();
+  }
+
+  /** A job that stalled while this process was frozen can come back to it. Both then wait on the same hold. */
+  private hold(subject: string): Promise<void> {
+    let holding = this.held.get(subject);
+    if (!holding && this.handler) {
+      holding = this.handler
+        .hold(subject)
+        .catch(this.report)
+        .finally(() => this.held.delete(subject));
+      this.held.set(subject, holding);
+    }
+    return holding ?? Promise.resolve();
+  }
+
+  private add(subjects: string[]): void {
+    if (subjects.length === 0 || this.isClosed) return;
+    const jobs = subjects.map((subject) => ({
+      name: this.name,
+      data: { subject },
+      opts: {
+        // Not `jobId`: that would drop a job added just as the last one ends.
+        deduplication: { id: encodeURIComponent(subject), keepLastIfActive: true },
+        removeOnComplete: true,
+        removeOnFail: true,
+      },
+    }));
+    const added: Promise<void> = this.open()
+      .queue.addBulk(jobs)
+      .then(
+        () => {},
+        (error: unknown) => {
+          // A full Redis refuses BullMQ's writes, yet the backlog must drain. Any other failure is the sweep's to mend.
+          if (!hasCode(explainRedisError(toError(error)), 'store_full')) return;
+          for (const subject of subjects) void this.hold(subject);
+        },
+      )
+      .finally(() => this.adding.delete(added));
+    this.adding.add(added);
+  }
+
+  private open(): { client: Client; queue: Queue } {
+    if (!this.opened) {
+      const client = this.store.openPatientClient();
+      const queue = new Queue(this.name, { ...this.bullOptions(client), streams: { events: { maxLen: 10 } } });
+      this.opened = { client, queue: queue.on('error', () => {}) };
+    }
+    return this.opened;
+  }
+
+  private bullOptions(client: Client) {
+    return { connection: client as ConnectionOptions, prefix: `${this.store.prefix}bull` };
+  }
+
+  private readonly report = (error: unknown): void => this.store.report(error);
+}

@@ -1,0 +1,97 @@
+import { createHash } from 'node:crypto';
+import { toError } from '../errors';
+import { explainRedisError, unavailable, type Client } from './connection';
+
+/** How long a call waits for a connection, and then for its reply. */
+const TIMEOUT_MS = 2500;
+const GRACE_MS = 100;
+
+export class Script {
+  readonly sha: string;
+
+  constructor(readonly source: string) {
+    this.sha = createHash('sha1').update(source).digest('hex');
+  }
+}
+
+/** One connection on which a script answers or fails promptly, and is never sent twice. */
+export class Link {
+  private connecting?: Promise<void>;
+  private isClosed = false;
+  private readonly loaded = new Set<Script>();
+
+  /** `onOutage` hears of the first error of each outage. */
+  constructor(
+    private readonly client: Client,
+    onOutage: (error: Error) => void,
+  ) {
+    let isDown = false;
+    client.on('ready', () => {
+      isDown = false;
+      this.loaded.clear();
+    });
+    client.on('error', (error: Error) => {
+      if (!isDown && !this.isClosed) onOutage(unavailable(causeOf(error)));
+      isDown = true;
+    });
+  }
+
+  async run(script: Script, key: string, args: string[]): Promise<string> {
+    if (this.isClosed) throw unavailable('this instance has been closed.');
+    if (this.client.status !== 'ready') await this.untilReady();
+    try {
+      return (await this.inTime(this.evaluate(script, key, args))) as string;
+    } catch (error) {
+      throw explainRedisError(toError(error));
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.client.disconnect();
+  }
+
+  /** The first call sends the source, so that calls made together keep their order. */
+  private async evaluate(script: Script, key: string, args: string[]): Promise<unknown> {
+    if (this.loaded.has(script)) {
+      try {
+        return await this.client.evalsha(script.sha, 1, key, ...args);
+      } catch (error) {
+        if (!toError(error).message.startsWith('NOSCRIPT')) throw error;
+      }
+    }
+    this.loaded.add(script);
+    return this.client.eval(script.source, 1, key, ...args);
+  }
+
+  private untilReady(): Promise<void> {
+    return (this.connecting ??= new Promise<void>((resolve, reject) => {
+      const settle = (error?: Error) => {
+        clearTimeout(timer);
+        this.client.off('ready', settle).off('error', settle);
+        this.connecting = undefined;
+        if (error) reject(unavailable(causeOf(error)));
+        else resolve();
+      };
+      const timer = setTimeout(settle, TIMEOUT_MS, new Error(`no connection within ${TIMEOUT_MS} ms.`));
+      this.client.on('ready', settle).on('error', settle);
+    }));
+  }
+
+  private inTime<T>(reply: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const giveUp = () => {
+        reject(new Error(`no reply within ${TIMEOUT_MS} ms.`));
+        if (!this.isClosed && this.client.status === 'ready') this.client.disconnect(true);
+      };
+      // In two steps: after this process was frozen, timers fire before a waiting reply is read.
+      let timer = setTimeout(() => (timer = setTimeout(giveUp, GRACE_MS)), TIMEOUT_MS - GRACE_MS);
+      reply.finally(() => clearTimeout(timer)).then(resolve, reject);
+    });
+  }
+}
+
+/** A failure to reach each of several addresses comes with a code and no message. */
+function causeOf(error: NodeJS.ErrnoException): string {
+  return error.message || (error.code ?? error.name);
+}

@@ -1,0 +1,133 @@
+import { EventEmitter } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasCode, refuseIfAny, RowgateError, toError } from '../errors';
+import { checkName } from '../values';
+import { checkConnection, connect, keyPrefixOf, type Client, type Connection } from './connection';
+import { Link, Script } from './link';
+
+/** An operation of a script, and its arguments. */
+export type Effect = [operation: string, args: object];
+
+/** Runs one operation of a script. Arguments and results travel as JSON, and hold no nulls. */
+export type Program = <Result>(operation: string, args?: object) => Promise<Result>;
+
+export interface StoreOptions {
+  connection: Connection;
+  namespace?: string;
+  onError?: (error: Error) => unknown;
+}
+
+/** Lua for the store's clock. Pacing never reads a process's own clock, so replacing this one moves all of time. */
+const REDIS_CLOCK = 'local function clock(ms) return ms end';
+
+type Wake = [queue: string, subject: string, isHeld: boolean];
+
+/** Lua has one kind of table, so an empty list arrives as `{}`. */
+export function asList<T>(list: T[] | undefined): T[] {
+  return Array.isArray(list) ? list : [];
+}
+
+export function storeFull(): RowgateError {
+  return new RowgateError(
+    'store_full',
+    'Redis is nearly out of memory, so no rows were added. Let the backlog drain, delete rows, or raise maxmemory.',
+  );
+}
+
+/**
+ * One namespace on one Redis. Every read and write of ours is an operation of a Lua script. The library and workflows
+ * have an area each, because neither's processes could deliver the other's rows.
+ */
+export class Store {
+  readonly prefix: string;
+  /** Tells job queues which subjects a script has asked a job for. */
+  readonly wakes = new EventEmitter<{ wake: Wake }>();
+  private readonly link: Link;
+  private readonly links: Link[] = [];
+  private readonly scripts = new Map<string, Script>();
+  private readonly base: Program;
+  private timeBeingRead?: Promise<number>;
+
+  constructor(
+    private readonly options: StoreOptions,
+    area: 'library' | 'workflows',
+    private readonly clock = REDIS_CLOCK,
+  ) {
+    const { connection, namespace = 'rowgate' } = options;
+    checkConnection(connection);
+    refuseIfAny(checkName('namespace', namespace));
+    // The hash tag keeps a namespace on one Cluster node, which makes its scripts atomic there too.
+    this.prefix = `${keyPrefixOf(connection)}rowgate:{${encodeURIComponent(namespace)}}:${area}:`;
+    this.link = this.openLink((error) => this.tell(error));
+    this.base = this.program([]);
+  }
+
+  /** A connection of its own, for calls that must not queue behind large ones. */
+  openLink(onOutage: (error: Error) => void = () => {}): Link {
+    const link = new Link(connect(this.options.connection, false), onOutage);
+    this.links.push(link);
+    return link;
+  }
+
+  /** A connection for BullMQ. The caller closes it. */
+  openPatientClient(): Client {
+    return connect(this.options.connection, true).on('error', () => {});
+  }
+
+  /** Joins Lua files into a script. Each file sees the locals of those before it. */
+  program(files: string[], link = this.link): Program {
+    const script = this.script(files);
+    return async <Result>(operation: string, args: object = {}) => {
+      const reply = await link.run(script, `${this.prefix}format`, [operation, JSON.stringify(args)]);
+      const { result, wakes } = JSON.parse(reply) as { result: Result; wakes: Wake[] };
+      for (const wake of asList(wakes)) this.wakes.emit('wake', ...wake);
+      return result;
+    };
+  }
+
+  /** The store's time. Callers in the same tick share one read. */
+  now(): Promise<number> {
+    return (this.timeBeingRead ??= Promise.resolve().then(() => {
+      this.timeBeingRead = undefined;
+      return this.base<number>('store.now');
+    }));
+  }
+
+  /** Settings of this Redis under which rows can be lost. */
+  async durabilityWarnings(): Promise<string[]> {
+    const { policy, appendOnly } = await this.base<{ policy?: string; appendOnly?: string }>('store.durability');
+    const warnings = [];
+    if (policy && policy !== 'noeviction') {
+      warnings.push(`Redis may evict waiting rows: its maxmemory-policy is ${policy}. Set it to noeviction.`);
+    }
+    if (appendOnly === '0') {
+      warnings.push('Redis does not persist each write to disk, so its restart can lose rows. Set appendonly to yes.');
+    }
+    return warnings;
+  }
+
+  /** For errors of background work. An outage is left out: the link tells of it once, not once for each call. */
+  report(error: unknown): void {
+    if (!hasCode(error, 'store_unavailable')) this.tell(toError(error));
+  }
+
+  close(): void {
+    for (const link of this.links) link.close();
+  }
+
+  /** A handler that throws or rejects must not take the background work down with it. */
+  private tell(error: Error): void {
+    new Promise((resolve) => resolve(this.options.onError?.(error))).catch(() => {});
+  }
+
+  private script(files: string[]): Script {
+    const name = files.join();
+    let script = this.scripts.get(name);
+    if (!script) {
+      const sources = [join(__dirname, 'store.lua'), ...files].map((file) => readFileSync(file, 'utf8'));
+      this.scripts.set(name, (script = new Script([this.clock, ...sources, 'return run()'].join('\n'))));
+    }
+    return script;
+  }
+}

@@ -1,0 +1,62 @@
+/** Runs Ajv over a merged Configure Action body and puts what it finds into words. */
+import Ajv, { type ErrorObject, type ValidateFunction } from 'ajv/dist/2020';
+import type { Action } from './action';
+import { invalidValue, show, type Problem } from './errors';
+import { own, type Values } from './values';
+
+const MAX_PROBLEMS = 100;
+
+let ajv: Ajv | undefined;
+
+/** Ajv caches by schema object, so each file is compiled once, on first use. */
+function validatorOf(action: Action): ValidateFunction {
+  ajv ??= new Ajv({ allErrors: true, verbose: true });
+  return ajv.compile(action.schema);
+}
+
+/** Words for any Ajv error. `place` is where in the body it was found. */
+export function describeSchemaError(field: string, place: string, error: ErrorObject): Problem {
+  const params = error.params as { additionalProperty?: string; allowedValues?: string[]; missingProperty?: string };
+  const detail = (() => {
+    if (params.additionalProperty !== undefined) return `has no field ${show(params.additionalProperty)}`;
+    if (params.missingProperty !== undefined) return `needs ${params.missingProperty}`;
+    const rule = params.allowedValues ? `must be one of ${params.allowedValues.join(', ')}` : error.message;
+    return `${rule}; got ${show(error.data)}`;
+  })();
+  return { field, code: 'invalid_value', message: `${place} ${detail}.` };
+}
+
+/** `['headers', '0', 'name']` reads `headers[0].name`. */
+export function placeOf(path: string[]): string {
+  return path.map((part, index) => (/^\d+$/.test(part) ? `[${part}]` : index ? `.${part}` : part)).join('');
+}
+
+/** A required input that is unset is no problem here: a step may be configured bit by bit. */
+export function schemaProblems(action: Action, body: { inputs: Values }): Problem[] {
+  const validate = validatorOf(action);
+  const { inputs } = body;
+  if (validate(body)) return [];
+
+  const problems = new Map<string, Problem>();
+  const brokenRules = new Set<number>();
+  for (const error of validate.errors ?? []) {
+    const ruleIndex = /^#\/properties\/inputs\/allOf\/(\d+)\//.exec(error.schemaPath)?.[1];
+    const path = error.instancePath.split('/').slice(error.instancePath.startsWith('/inputs') ? 2 : 1);
+    const [field] = path;
+    if (ruleIndex !== undefined) brokenRules.add(Number(ruleIndex));
+    else if (field !== undefined && problems.size < MAX_PROBLEMS) {
+      const input = path.length === 1 ? own(action.inputs, field) : undefined;
+      const problem = input
+        ? invalidValue(field, input.rule, error.data)
+        : describeSchemaError(field, placeOf(path), error);
+      problems.set(problem.message, problem);
+    }
+  }
+
+  const found = [...problems.values()];
+  const ofRules = (action.rules ?? []).filter((_, index) => brokenRules.has(index));
+  return [
+    ...found,
+    ...ofRules.map((rule) => rule.problem(inputs)).filter(({ field }) => !found.some((p) => p.field === field)),
+  ];
+}
