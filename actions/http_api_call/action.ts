@@ -1,0 +1,32 @@
+import schema from '../../schemas/http_api_call.schema.json';
+import type { Action } from '../../src/plugin/action';
+import { RowgateError } from '../../src/plugin/errors';
+import { INPUTS, type HttpInputs } from './inputs';
+import { judge } from './judge';
+import { buildRequest, previewRequest } from './request';
+import { Secrets } from './secrets';
+import { send } from './send';
+
+export const httpApiCall: Action<HttpInputs> = {
+  id: 'http_api_call',
+  name: 'HTTP API Call',
+  category: 'Floq Tools',
+  credits: 0,
+  description: 'Calls an API once for each row. The top-level keys of a JSON reply become outputs.',
+  inputs: INPUTS,
+  outputs: [{ name: 'response_body', type: 'json', description: 'The reply, if it is not a JSON object.' }],
+  schema,
+  makesCall: true,
+  preview: previewRequest,
+
+  async run(inputs, { lookup, callId, tries, depart }) {
+    const secrets = new Secrets();
+    try {
+      const request = buildRequest(inputs, secrets.lookupWith(lookup), callId);
+      return judge(await send(request, depart), inputs.method, tries, secrets);
+    } catch (error) {
+      if (error instanceof RowgateError) return { type: 'fail', error: secrets.hideIn(error.message) };
+      throw error;
+    }
+  },
+};

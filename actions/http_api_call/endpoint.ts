@@ -1,0 +1,70 @@
+/** Fills in `endpoint` so that row text cannot change the shape of the URL. */
+import { RowgateError, show } from '../../src/plugin/errors';
+import { parseTemplate, resolveText, type Lookup, type TemplatePart } from '../../src/plugin/references';
+import { toText } from '../../src/plugin/values';
+
+const IN_AUTHORITY = /^https?:[/\\]*[^/\\?#]*$/i;
+const DOT_SEGMENT = /[/\\](\.|%2e){1,2}(?=[/\\]|$)/gi;
+
+export const percentEncode = (text: string) => encodeURIComponent(text.toWellFormed());
+
+function httpUrl(text: string): URL | undefined {
+  return /^https?:\/\/[^/\\]/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+}
+
+/** One that starts with a reference can be judged only with a row. */
+export function isEndpointTemplate(template: string): boolean {
+  if (typeof parseTemplate(template)[0] === 'object') return true;
+  return ['a', '1'].some((sample) => httpUrl(resolveText(template, () => sample)));
+}
+
+function refuse(cause: string): never {
+  throw new RowgateError('invalid_endpoint', `endpoint cannot be called for this row: ${cause}`);
+}
+
+/** `isHostFromRow` says that row data chose the host, which must then be a public one. */
+export function resolveEndpoint(template: string, lookup: Lookup): { url: URL; isHostFromRow: boolean } {
+  const parts = parseTemplate(template);
+  let text = '';
+  let withoutRowText = '';
+  let isHostFromRow = false;
+
+  parts.forEach((part, index) => {
+    const value = typeof part === 'string' ? part : toText(lookup(part));
+    const rest = parts.slice(index + 1);
+    const namesHost = text === '' || (IN_AUTHORITY.test(text) && !isUserInfo(rest));
+    if (typeof part === 'string' || (namesHost && part.source === 'secret')) {
+      text += value;
+      withoutRowText += value;
+    } else if (namesHost) {
+      const piece = text === '' ? urlStart(value.trim(), rest) : hostPiece(value.trim(), text);
+      isHostFromRow = true;
+      text += piece;
+      withoutRowText += piece;
+    } else {
+      text += percentEncode(value);
+      withoutRowText += 'x';
+    }
+  });
+
+  // URL parsers resolve `..` even when it is percent-encoded.
+  const dotSegments = (url: string) => url.split(/[?#]/, 1)[0]?.match(DOT_SEGMENT)?.length;
+  if (dotSegments(text) !== dotSegments(withoutRowText)) refuse('a value of "." or ".." would change its path.');
+  return { url: httpUrl(text) ?? refuse('it does not come out as an http:// or https:// URL.'), isHostFromRow };
+}
+
+function isUserInfo(rest: TemplatePart[]): boolean {
+  return /^[^/\\?#]*@/.test(rest.filter((part) => typeof part === 'string').join(''));
+}
+
+function urlStart(value: string, rest: TemplatePart[]): string {
+  const swallowsRest = rest.length > 0 && /[?#]/.test(value);
+  if (swallowsRest || !httpUrl(value)) refuse(`${show(value)} is not an http:// or https:// URL to start from.`);
+  return value;
+}
+
+/** A value that starts a label may be a whole host. One that continues a typed label may not add a domain to it. */
+function hostPiece(value: string, before: string): string {
+  const allowed = /[/.]$/.test(before) ? /^[\p{L}\p{N}_.:[\]-]+$/u : /^[\p{L}\p{N}_-]*$/u;
+  return allowed.test(value) ? value : refuse(`${show(value)} cannot be part of its host.`);
+}

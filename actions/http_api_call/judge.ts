@@ -1,0 +1,88 @@
+/** What the result of a call means for the row, and for the limiter before it. */
+import type { Outcome, Tries } from '../../src/plugin/action';
+import { BACKOFF_MAX_MS, BACKOFF_START_MS } from '../../src/plugin/gate';
+import { isNestedDeeperThan, isRecord, MAX_NESTING, type Values } from '../../src/plugin/values';
+import type { HttpInputs } from './inputs';
+import type { Secrets } from './secrets';
+import { MAX_REPLY_BYTES, type Reply, type Result } from './send';
+import { saysSlowDown, statedWaitMs } from './slow-down';
+
+const MAX_ATTEMPTS = 3;
+const MAX_REFUSALS = 20;
+const QUOTED_CHARACTERS = 300;
+
+const backoffMs = (count: number) => Math.min(BACKOFF_START_MS * 2 ** (count - 1), BACKOFF_MAX_MS);
+
+export function judge(result: Result, method: HttpInputs['method'], before: Tries, secrets: Secrets): Outcome {
+  if (result.type === 'unsent') return { type: 'retry', waitMs: 0, tries: before };
+  const tries = { ...before, attempts: before.attempts + 1 };
+
+  if (result.type !== 'reply') {
+    const what = result.type === 'unreachable' ? 'could not be reached' : 'gave no reply';
+    const summary = secrets.hideIn(`the destination ${what} (${result.cause})`);
+    if (result.type === 'unreachable' || (method !== 'POST' && method !== 'PATCH')) return down(summary, '', tries);
+    const error = `outcome_unknown: ${summary}. The ${method} may have arrived, so it was not sent again.`;
+    return { type: 'fail', error, tries, mayHaveArrived: true, feedback: { verdict: 'down', strike: `${summary}.` } };
+  }
+
+  const { status } = result;
+  if (status < 300) {
+    if (!result.isTooLarge) {
+      return { type: 'complete', outputs: outputsOf(result, secrets), tries, feedback: { verdict: 'ok' } };
+    }
+    const error = `reply_too_large: the destination answered HTTP ${status} with more than ${MAX_REPLY_BYTES} bytes.`;
+    return { type: 'fail', error, tries, mayHaveArrived: true, feedback: { verdict: 'ok' } };
+  }
+
+  // The summary goes into the limiter's status and the log. Only the cell quotes the reply, which may echo the row.
+  const summary = `the destination answered HTTP ${status}`;
+  const start = secrets.hideIn(result.text).trim().slice(0, QUOTED_CHARACTERS).toWellFormed();
+  const quote = start && ` Its reply: ${start}`;
+  if (saysSlowDown(result)) return refused(summary, quote, before, statedWaitMs(result));
+  if (status >= 500) return down(summary, quote, tries);
+  const strike = status === 401 || status === 403 ? `${summary}.` : undefined;
+  const redirect = status < 400 ? ', a redirect, which is not followed' : '';
+  return {
+    type: 'fail',
+    error: `Failed: ${summary}${redirect}.${quote}`,
+    tries,
+    feedback: { verdict: 'rejected', strike },
+  };
+}
+
+function refused(summary: string, quote: string, before: Tries, holdMs: number | undefined): Outcome {
+  const tries = { ...before, refusals: before.refusals + 1 };
+  const feedback = { verdict: 'refused', holdMs } as const;
+  if (tries.refusals < MAX_REFUSALS)
+    return { type: 'retry', waitMs: holdMs ?? backoffMs(tries.refusals), tries, feedback };
+  const error = `Refused ${MAX_REFUSALS} times: ${summary}.${quote}`;
+  return { type: 'fail', error, tries, feedback: { ...feedback, strike: `${summary}.` } };
+}
+
+function down(summary: string, quote: string, tries: Tries): Outcome {
+  if (tries.attempts < MAX_ATTEMPTS) {
+    return { type: 'retry', waitMs: backoffMs(tries.attempts), tries, feedback: { verdict: 'down' } };
+  }
+  const error = `Failed ${MAX_ATTEMPTS} times: ${summary}.${quote}`;
+  return { type: 'fail', error, tries, feedback: { verdict: 'down', strike: `${summary}.` } };
+}
+
+function outputsOf({ text }: Reply, secrets: Secrets): Values {
+  const json = parseJson(text);
+  const isUsable = json !== undefined && !isNestedDeeperThan(json, MAX_NESTING);
+  const reply = secrets.hideInJson(isUsable ? json : text);
+  return isRecord(reply) ? reply : { response_body: reply };
+}
+
+/** A whole number too long for a double, such as a 64-bit id, is kept as text and not rounded. */
+function parseJson(text: string): unknown {
+  try {
+    const parsed: unknown = JSON.parse(text);
+    if (!/\d{16}/.test(text)) return parsed;
+    const quoteLong = (token: string) =>
+      /^-?\d+$/.test(token) && !Number.isSafeInteger(+token) ? `"${token}"` : token;
+    return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, quoteLong));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,31 @@
+/** A host that row data chose must be on the public internet, so that a row cannot aim a call at this network. */
+import { lookup } from 'node:dns';
+import { isIP, type LookupFunction } from 'node:net';
+import { process as parseAddress } from 'ipaddr.js';
+import { RowgateError } from '../../src/plugin/errors';
+
+export function isPublicAddress(address: string): boolean {
+  const parsed = parseAddress(address);
+  // All of IPv6's public space starts with the bits 001.
+  return parsed.range() === 'unicast' && (parsed.kind() === 'ipv4' || (parsed.toByteArray()[0] ?? 0) >> 5 === 1);
+}
+
+function notPublic(host: string): RowgateError {
+  const message = `The host ${host} comes from row data and is not a public address. Type it into endpoint to trust it.`;
+  return new RowgateError('address_not_public', message);
+}
+
+/** An address that is written out is never looked up, so it is checked here. */
+export function refuseUnlessPublic(url: URL): void {
+  const address = url.hostname.replace(/^\[|\]$/g, '');
+  if (isIP(address) && !isPublicAddress(address)) throw notPublic(url.hostname);
+}
+
+/** Checks the very addresses that the socket connects to, so a name cannot change its answer in between. */
+export const publicLookup: LookupFunction = (host, options, callback) => {
+  lookup(host, options, (error, found, family) => {
+    if (error) return callback(error, found, family);
+    const addresses = typeof found === 'string' ? [found] : found.map(({ address }) => address);
+    callback(addresses.every(isPublicAddress) ? null : notPublic(host), found, family);
+  });
+};

@@ -1,0 +1,76 @@
+/** Reads `send_days`, `send_hours` and `timezone` as people type them. */
+import { IANAZone } from 'luxon';
+
+const DAY_NAMES = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'];
+export const SHORT_DAY_NAMES = DAY_NAMES.map((name) => name.slice(0, 3));
+export const MINUTES_A_DAY = 24 * 60;
+
+const RANGE = /-|–|—|\bto\b/;
+const MAX_LENGTH = 200;
+
+/** `Mon - Fri, Sunday` gives `mon-fri,sun`. */
+export function cleanDays(text: string): string | undefined {
+  if (text.length > MAX_LENGTH) return undefined;
+  const shortName = (typed: string) =>
+    SHORT_DAY_NAMES[DAY_NAMES.findIndex((name) => typed.length >= 3 && name.startsWith(typed))];
+  const items = text
+    .toLowerCase()
+    .split(RANGE)
+    .map((part) => part.trim())
+    .join('-')
+    .split(/[\s,;]+/)
+    .filter((item) => item !== '')
+    .map((item) => item.split('-').map(shortName));
+  const isReadable = items.length > 0 && items.every((ends) => ends.length <= 2 && !ends.includes(undefined));
+  return isReadable ? items.map((ends) => ends.join('-')).join(',') : undefined;
+}
+
+/** The weekdays of a clean `send_days`, with Monday as 0. A range may wrap: `fri-mon`. */
+export function readDays(clean: string): Set<number> {
+  const days = new Set<number>();
+  for (const item of clean.split(',')) {
+    const [first = 0, last = first] = item.split('-').map((name) => SHORT_DAY_NAMES.indexOf(name));
+    for (let step = 0; step <= (last - first + 7) % 7; step++) days.add((first + step) % 7);
+  }
+  return days;
+}
+
+/** `9:00 - 17:00` and `9am to 5pm` give `09:00-17:00`. */
+export function cleanHours(text: string): string | undefined {
+  const ends = text.toLowerCase().split(RANGE, 3);
+  const times = ends.map((end) => /^(\d{1,2})(?:[:.](\d\d))? ?(am|pm)?$/.exec(end.trim()));
+  const [start, end] = times;
+  if (ends.length !== 2 || !start || !end) return undefined;
+  // `9-5` and `9-5pm` could be office hours or a night shift, so both ends must say the same amount.
+  const hasHalves = Boolean(start[3] && end[3]);
+  if (!hasHalves && (start[3] || end[3] || !start[2] || !end[2])) return undefined;
+  if (hasHalves && [start, end].some(([, hour]) => Number(hour) < 1 || Number(hour) > 12)) return undefined;
+  return [start, end]
+    .map(([, hour, minute = '00', half]) => {
+      const hourOfDay = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);
+      return `${String(hourOfDay).padStart(2, '0')}:${minute}`;
+    })
+    .join('-');
+}
+
+/** A clean `send_hours` in minutes from the midnight of its first day. A period that is empty has a length of 0. */
+export function readHours(clean: string): { startMinute: number; lengthMinutes: number } {
+  const [start = 0, end = 0] = clean.split('-').map((time) => Number(time.slice(0, 2)) * 60 + Number(time.slice(3)));
+  return { startMinute: start, lengthMinutes: end >= start ? end - start : end + MINUTES_A_DAY - start };
+}
+
+/** Intl also knows abbreviations that are no IANA names and mislead: its BST is Bangladesh. */
+const THREE_LETTER_ZONES = /^(UTC|UCT|GMT|CET|EET|MET|WET|EST|MST|HST|PRC|ROC|ROK)$/i;
+
+export function isTimeZone(name: string): boolean {
+  return /^[a-z]/i.test(name) && (name.length > 3 || THREE_LETTER_ZONES.test(name) || /^(GB|NZ)$/i.test(name))
+    ? IANAZone.isValidZone(name)
+    : false;
+}
+
+/** Mends the letter case. It keeps the name that was typed, where Intl would give an older one for the same zone. */
+export function cleanTimeZone(name: string): string {
+  if (!isTimeZone(name)) return name;
+  const known = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
+  return known.toLowerCase() === name.toLowerCase() ? known : name;
+}

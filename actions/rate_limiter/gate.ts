@@ -1,0 +1,95 @@
+import type { Feedback, Gate, GateStatus, GateWorker, Whereabouts } from '../../src/plugin/gate';
+import { JobQueue } from '../../src/plugin/store/job-queue';
+import type { Effect, Store } from '../../src/plugin/store/store';
+import type { Values } from '../../src/plugin/values';
+import { configuration, LANES_QUEUE, Limiters, report } from './limiters';
+import { Departures } from './release/departures';
+import { Releaser } from './release/releaser';
+
+/** `rate_limiter` as the engine sees it, on the same stored limiters and the same releaser as the library. */
+export class WorkflowGate implements Gate {
+  private readonly limiters: Limiters;
+  private readonly queue: JobQueue;
+  private releaser?: Releaser;
+  private departures?: Departures;
+
+  constructor(private readonly store: Store) {
+    this.limiters = new Limiters(store);
+    this.queue = new JobQueue(store, LANES_QUEUE);
+  }
+
+  configure(id: string, inputs: Values, source: string): Effect {
+    return ['limiter.configure', { ...configuration(id, inputs), source }];
+  }
+
+  admit(id: string, rowId: string, lane: string, place: 'front' | 'back'): Effect {
+    return ['limiter.admit', { id, rowId, lane, place }];
+  }
+
+  withdraw(id: string, rowId: string): Effect {
+    return ['limiter.withdraw', { id, rowId }];
+  }
+
+  cancel(id: string, rowId: string): Effect {
+    return ['limiter.cancel', { id, rowIds: [rowId] }];
+  }
+
+  report(id: string, lane: string, feedback: Feedback): Effect {
+    return ['limiter.report', report(id, lane, feedback)];
+  }
+
+  locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {
+    return this.limiters.locate(id, rowIds);
+  }
+
+  /** A workflow's rows fail in their cells, so none is ever kept as given up. */
+  async status(id: string): Promise<GateStatus> {
+    const status: GateStatus & { given_up?: number } = await this.limiters.status(id);
+    delete status.given_up;
+    return status;
+  }
+
+  setPaused(id: string, paused: boolean): Promise<void> {
+    return this.limiters.setPaused(id, paused);
+  }
+
+  remove(id: string): Effect {
+    return ['limiter.remove', { id }];
+  }
+
+  purge(): Promise<void> {
+    return this.limiters.purge();
+  }
+
+  start(worker: GateWorker): void {
+    this.releaser = new Releaser(this.store, this.queue, {
+      prepare: (id) => worker.prepare(id),
+      forget: (id) => worker.forget(id),
+      deliver: async (release, gapMs) => {
+        const { limiterId, rowId, lane, releasedAtMs, data, ticket, slotAt } = release;
+        const { depart, leave } = departures.join(release, gapMs);
+        const how = await worker
+          .fly({
+            limiterId,
+            rowId,
+            lane,
+            releasedAtMs,
+            data,
+            depart,
+            isHeld: () => ['limiter.holds', ticket],
+            land: (how) => ['limiter.land', { ...ticket, how }],
+            report: (feedback) => ['limiter.report', report(limiterId, lane, feedback, slotAt)],
+          })
+          .finally(leave);
+        return how && { how };
+      },
+    });
+    const departures = (this.departures = new Departures(this.releaser));
+  }
+
+  async close(timeoutMs: number): Promise<void> {
+    await this.releaser?.close(timeoutMs);
+    this.departures?.close();
+    await this.queue.close();
+  }
+}

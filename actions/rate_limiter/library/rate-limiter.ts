@@ -1,0 +1,103 @@
+import { configure } from '../../../src/plugin/configure';
+import { invalidValue, refusal, refuseIfAny, show, type Problem } from '../../../src/plugin/errors';
+import { checkOptions, warn } from '../../../src/plugin/options';
+import { JobQueue } from '../../../src/plugin/store/job-queue';
+import { Store } from '../../../src/plugin/store/store';
+import { MAX_TIMER_MS } from '../../../src/plugin/timers';
+import { checkName, isRecord, type Values } from '../../../src/plugin/values';
+import { rateLimiter } from '../action';
+import { configuration, LANES_QUEUE, Limiters } from '../limiters';
+import { Releaser } from '../release/releaser';
+import { Delivery } from './delivery';
+import { submit } from './submit';
+import type { ConfigureResult, RateLimiter, RateLimiterOptions } from './types';
+
+const HANDLERS = ['onRelease', 'onGiveUp', 'onError'] as const;
+const COUNTS = ['maxAttempts', 'releaseTimeoutMs'] as const;
+
+export function createRateLimiter<Data = unknown>(options: RateLimiterOptions<Data>): RateLimiter<Data> {
+  checkOptions(options, ['connection', 'namespace', ...HANDLERS, ...COUNTS]);
+  const given = <Name extends keyof typeof options>(names: readonly Name[]) =>
+    names.filter((name) => options[name] !== undefined);
+  const isCount = (value = NaN) => Number.isInteger(value) && value >= 1 && value <= MAX_TIMER_MS;
+  refuseIfAny([
+    ...given(HANDLERS)
+      .filter((name) => typeof options[name] !== 'function')
+      .map((name) => invalidValue(name, 'a function', options[name])),
+    ...given(COUNTS)
+      .filter((name) => !isCount(options[name]))
+      .map((name) => invalidValue(name, `a whole number from 1 to ${MAX_TIMER_MS}`, options[name])),
+  ]);
+  return rateLimiterOn(new Store({ ...options, onError: options.onError ?? warn }, 'library'), options);
+}
+
+/** The library on a store of the caller's making, which it closes in the end. */
+export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOptions<Data>>): RateLimiter<Data> {
+  const { onRelease, onGiveUp, maxAttempts = 3, releaseTimeoutMs = 60_000 } = options;
+  const limiters = new Limiters(store);
+  const queue = new JobQueue(store, LANES_QUEUE);
+  const report = (error: unknown) => store.report(error);
+  const delivery = onRelease && new Delivery({ onRelease, onGiveUp, maxAttempts, releaseTimeoutMs }, report);
+  const releaser = delivery && new Releaser(store, queue, delivery);
+  if (releaser) store.durabilityWarnings().then((warnings) => warnings.forEach(warn), report);
+  let closing: Promise<void> | undefined;
+
+  const setPaused = async (id: string, paused: boolean) => {
+    await limiters.setPaused(checked(id), paused);
+    return limiters.status(id);
+  };
+
+  return {
+    configure: async (id, body) => configureLimiter(limiters, checked(id), body),
+    submit: async (id, rows) => submit(limiters, checked(id), rows),
+    status: async (id) => limiters.status(checked(id)),
+    pause: (id) => setPaused(id, true),
+    resume: (id) => setPaused(id, false),
+    async position(id, rowId) {
+      const [found] = await limiters.locate(checked(id), [checked(rowId, 'rowId')]);
+      return found && 'position' in found ? found : null;
+    },
+    async cancel(id, rowIds) {
+      if (!Array.isArray(rowIds)) throw refusal([invalidValue('rowIds', 'a list of row ids', rowIds)]);
+      for (const rowId of rowIds) checked(rowId, 'rowIds');
+      return { cancelled: await limiters.cancel(checked(id), rowIds) };
+    },
+    remove: async (id) => ({ cancelled: await limiters.remove(checked(id)) }),
+    close: ({ timeoutMs = Infinity } = {}) =>
+      (closing ??= (async () => {
+        await releaser?.close(timeoutMs);
+        await queue.close();
+        store.close();
+      })()),
+  };
+}
+
+function checked(id: string, field = 'limiterId'): string {
+  refuseIfAny(checkName(field, id));
+  return id;
+}
+
+/** Merges into what is stored, and starts again if another process has changed that meanwhile. */
+async function configureLimiter(limiters: Limiters, id: string, body: unknown): Promise<ConfigureResult> {
+  refuseIfAny(workflowOnlyProblems(body));
+  for (;;) {
+    const stored = await limiters.call<{ rev?: string; inputs?: string }>('limiter.settings', { id });
+    const settings = { inputs: JSON.parse(stored.inputs ?? '{}') as Values };
+    const { inputs, missing_inputs, warnings } = configure(rateLimiter, settings, body);
+    const args = { ...configuration(id, inputs), ifRev: stored.rev ?? '' };
+    if (await limiters.call<boolean>('limiter.configure', args)) return { inputs, missing_inputs, warnings };
+  }
+}
+
+/** These read a workflow's rows, which the library does not have. */
+function workflowOnlyProblems(body: unknown): Problem[] {
+  const inputs = isRecord(body) && isRecord(body.inputs) ? body.inputs : {};
+  const advice = { key: 'Give each row its key in submit.', exclude: 'Do not submit the rows that need no limit.' };
+  return Object.entries(advice)
+    .filter(([field]) => (inputs[field] ?? '') !== '')
+    .map(([field, cure]) => ({
+      field,
+      code: 'invalid_value',
+      message: `${field} is for workflow steps, not for the library; got ${show(inputs[field])}. ${cure}`,
+    }));
+}

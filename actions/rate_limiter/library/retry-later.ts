@@ -1,0 +1,9 @@
+/** Thrown from `onRelease` to hold the row's lane and try the row again first. It spends no attempt. */
+export class RetryLater extends Error {
+  override readonly name = 'RetryLater';
+
+  /** A day at most. With no usable time, the lane backs off: 1 s, doubling up to 5 minutes. */
+  constructor(readonly ms?: number) {
+    super(ms === undefined ? 'Retry later.' : `Retry in ${ms} ms.`);
+  }
+}

@@ -1,0 +1,89 @@
+/** The stored limiters of a namespace: all that the library and the workflow gate do, short of releasing. */
+import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { RowgateError, show } from '../../src/plugin/errors';
+import { BACKOFF_MAX_MS, BACKOFF_START_MS } from '../../src/plugin/gate';
+import type { Feedback, GateStatus, Whereabouts } from '../../src/plugin/gate';
+import { asList, type Program, type Store } from '../../src/plugin/store/store';
+import { chunks, type Values } from '../../src/plugin/values';
+import { Outlook, type Lane, type Snapshot } from './outlook';
+
+export const LUA_FILES = ['lanes', 'rows', 'feedback', 'flights', 'turn', 'control', 'inspect'].map((name) =>
+  join(__dirname, 'lua', `${name}.lua`),
+);
+export const LANES_QUEUE = 'lanes';
+
+/** Keeps each script to a few milliseconds. */
+export const ROWS_PER_SCRIPT = 500;
+
+export function notConfigured(limiterId: string): RowgateError {
+  return new RowgateError('not_configured', `Limiter ${show(limiterId)} has no requests set. Configure it first.`);
+}
+
+export function newToken(): string {
+  return randomBytes(9).toString('base64url');
+}
+
+/** The arguments of `limiter.configure`. */
+export function configuration(id: string, inputs: Values) {
+  return { id, uid: newToken(), rev: newToken(), inputs: JSON.stringify(inputs), isComplete: 'requests' in inputs };
+}
+
+/** The arguments of `limiter.report`. */
+export function report(id: string, lane: string, feedback: Feedback, slotAt?: number) {
+  const backoff = feedback.verdict === 'ok' ? undefined : { startMs: BACKOFF_START_MS, maxMs: BACKOFF_MAX_MS };
+  return { id, lane, slotAt, ...feedback, backoff };
+}
+
+export class Limiters {
+  readonly call: Program;
+
+  constructor(store: Store) {
+    this.call = store.program(LUA_FILES);
+  }
+
+  async status(id: string): Promise<GateStatus & { given_up: number }> {
+    const page = (cursor: string) =>
+      this.call<false | (Snapshot & { lanes: Lane[]; cursor: string })>('limiter.status', { id, cursor });
+    let reply = await page('0');
+    if (!reply) throw notConfigured(id);
+    const outlook = new Outlook(reply);
+    for (; reply; reply = reply.cursor !== '0' && (await page(reply.cursor))) {
+      for (const lane of asList(reply.lanes)) outlook.include(lane);
+    }
+    return outlook.status();
+  }
+
+  async locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {
+    type Found = { position?: number; lane?: Lane; releasedAt?: number };
+    const reply = await this.call<false | (Snapshot & { rows: Found[] })>('limiter.locate', { id, rowIds });
+    if (!reply) return rowIds.map(() => undefined);
+    const outlook = new Outlook(reply);
+    return asList(reply.rows).map(({ position, lane, releasedAt }) => {
+      if (lane && position) return outlook.position(lane, position);
+      return releasedAt === undefined ? undefined : { releasedAtMs: releasedAt };
+    });
+  }
+
+  async setPaused(id: string, paused: boolean): Promise<void> {
+    if (!(await this.call<boolean>('limiter.pause', { id, paused }))) throw notConfigured(id);
+  }
+
+  /** From the back, so that the gate does not meanwhile release rows that are about to be cancelled. */
+  async cancel(id: string, allRowIds: string[]): Promise<number> {
+    let cancelled = 0;
+    const parts = [...chunks(allRowIds, ROWS_PER_SCRIPT)].reverse();
+    for (const rowIds of parts) cancelled += await this.call<number>('limiter.cancel', { id, rowIds });
+    return cancelled;
+  }
+
+  async remove(id: string): Promise<number> {
+    const cancelled = await this.call<number>('limiter.remove', { id });
+    await this.purge();
+    return cancelled;
+  }
+
+  async purge(): Promise<void> {
+    for (let next: object | false = {}; next;) next = await this.call<object | false>('limiter.purge', next);
+  }
+}

@@ -1,0 +1,106 @@
+-- Rows entering and leaving the lanes, other than through the gate.
+
+-- Below every arrival number, and still exact as a score.
+local FRONT = -2 ^ 46
+
+local function nextArrival(limiter)
+  limiter.arrivals = limiter.arrivals + 1
+  return limiter.arrivals
+end
+
+-- {id, rowIds, lanes?, data?, roomBytes?}; the lists run in step, and `''` in `data` means none.
+-- Replies {added}, or {refused: code} having stored nothing.
+ops['limiter.submit'] = function(args)
+  local limiter = limiters:get(args.id)
+  if not (limiter and limiter.isComplete) then return { refused = 'not_configured' } end
+  if args.roomBytes and not hasRoomFor(args.roomBytes) then return { refused = 'store_full' } end
+  editLimiter(args.id)
+
+  local rows, defaultLine = rowsOf(limiter), lineKey(limiter, DEFAULT_LANE)
+  local hasRecords = call('EXISTS', rows.key) == 1
+  if hasRecords then rows:prefetch(args.rowIds) end
+  local hasFlights = call('EXISTS', flights.key) == 1
+  if hasFlights then
+    local fields = {}
+    for index, rowId in ipairs(args.rowIds) do fields[index] = flightField(limiter, rowId) end
+    flights:prefetch(fields)
+  end
+
+  local added, laneOrder, entriesByLane = 0, {}, {}
+  for index, rowId in ipairs(args.rowIds) do
+    local known = hasRecords and rows:get(rowId)
+    local isDuplicate
+    if known then
+      isDuplicate = not known.givenUp
+    else
+      isDuplicate = (hasFlights and flights:get(flightField(limiter, rowId))) or call('ZSCORE', defaultLine, rowId)
+    end
+    if not isDuplicate then
+      local laneKey = args.lanes and args.lanes[index] or DEFAULT_LANE
+      local data = args.data and args.data[index] ~= '' and args.data[index] or nil
+      if known then limiter.givenUp = limiter.givenUp - 1 end
+      if known or data or laneKey ~= DEFAULT_LANE then rows:put(rowId, { lane = laneKey, data = data }) end
+      local entries = entriesByLane[laneKey]
+      if not entries then
+        entries = {}
+        entriesByLane[laneKey] = entries
+        laneOrder[#laneOrder + 1] = laneKey
+      end
+      entries[#entries + 1] = nextArrival(limiter)
+      entries[#entries + 1] = rowId
+      added = added + 1
+    end
+  end
+  for _, laneKey in ipairs(laneOrder) do enqueue(args.id, limiter, laneKey, entriesByLane[laneKey]) end
+  return { added = added }
+end
+
+-- {id, rowId, lane, place}. For the engine, which knows that the row is nowhere else. False if the limiter is gone.
+ops['limiter.admit'] = function(args)
+  local limiter = editLimiter(args.id)
+  if not limiter then return false end
+  if args.lane ~= DEFAULT_LANE then rowsOf(limiter):put(args.rowId, { lane = args.lane }) end
+  local score = nextArrival(limiter) + (args.place == 'front' and FRONT or 0)
+  enqueue(args.id, limiter, args.lane, { score, args.rowId })
+  return true
+end
+
+-- {id, rowId}. Takes a waiting row out of its lane; false if it is not waiting.
+ops['limiter.withdraw'] = function(args)
+  local limiter = editLimiter(args.id)
+  if not limiter then return false end
+  local laneKey = laneKeyOf(limiter, args.rowId)
+  if call('ZREM', lineKey(limiter, laneKey), args.rowId) == 0 then return false end
+  local lane = editLane(limiter, laneKey)
+  lane.waiting = lane.waiting - 1
+  limiter.waiting = limiter.waiting - 1
+  rowsOf(limiter):put(args.rowId, false)
+  if lane.waiting == 0 then poke(args.id, limiter, laneKey, lane) end
+  return true
+end
+
+-- {id, rowIds}. Replies how many waiting or given-up rows went. A row in flight finishes, but is not tried again.
+ops['limiter.cancel'] = function(args)
+  runEvenIfFull()
+  local limiter = editLimiter(args.id)
+  if not limiter then return 0 end
+  local cancelled, rows = 0, rowsOf(limiter)
+  for _, rowId in ipairs(args.rowIds) do
+    local row = rows:get(rowId)
+    if row and row.givenUp then
+      rows:put(rowId, false)
+      limiter.givenUp = limiter.givenUp - 1
+      cancelled = cancelled + 1
+    elseif ops['limiter.withdraw']({ id = args.id, rowId = rowId }) then
+      cancelled = cancelled + 1
+    else
+      local field = flightField(limiter, rowId)
+      local flight = flights:get(field)
+      if flight then
+        flight.isCancelled = true
+        flights:put(field, flight)
+      end
+    end
+  end
+  return cancelled
+end

@@ -1,0 +1,55 @@
+import schema from '../../schemas/throttle.schema.json';
+import type { Action } from '../../src/plugin/action';
+import { isExcluded, type ConditionGroup } from '../../src/plugin/conditions';
+import { conditionsKind } from '../../src/plugin/conditions-input';
+import { countKind, keyKind } from '../../src/plugin/inputs';
+import { rowKey } from '../../src/plugin/row-key';
+import { decide, type ThrottleInputs } from './decide';
+import { windowKind } from './window';
+
+export const throttle: Action<ThrottleInputs & { key?: string; exclude?: ConditionGroup[] }> = {
+  id: 'throttle',
+  name: 'Throttle',
+  category: 'Floq Tools',
+  credits: 0,
+  description: 'Lets so many rows pass in any window of time, and drops the rest.',
+  inputs: {
+    limit: {
+      ...countKind,
+      label: 'Limit',
+      description: 'How many rows pass in any one window. They may pass together.',
+      required: true,
+      example: '10',
+    },
+    window: {
+      ...windowKind,
+      label: 'Window',
+      description: 'The length of the trailing window: 500ms, 1s, 1min, 2h or 1d.',
+      required: true,
+      example: '1min',
+    },
+    key: {
+      ...keyKind,
+      label: 'Key',
+      description: 'Each value has a count of its own. Rows with no value share one.',
+      example: '.app',
+    },
+    exclude: {
+      ...conditionsKind,
+      label: 'Exclude',
+      description: 'Rows that match always pass, and are not counted.',
+      mustResolve: true,
+    },
+  },
+  outputs: [],
+  schema,
+
+  async run(inputs, { lookup, store, stepKey }) {
+    if (isExcluded(inputs.exclude, lookup)) return { type: 'complete' };
+    const key = rowKey(inputs.key, lookup);
+    const [passes] = await decide(store, stepKey, inputs, [key]);
+    if (passes) return { type: 'complete' };
+    const whose = key === '' ? 'the default key' : `the key "${key}"`;
+    return { type: 'stop', reason: `Dropped: ${whose} is at its limit of ${inputs.limit} per ${inputs.window}.` };
+  },
+};

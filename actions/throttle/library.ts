@@ -1,0 +1,56 @@
+import { configure } from '../../src/plugin/configure';
+import { invalidValue, refusal, refuseIfAny } from '../../src/plugin/errors';
+import { checkOptions } from '../../src/plugin/options';
+import type { Connection } from '../../src/plugin/store/connection';
+import { Store } from '../../src/plugin/store/store';
+import { checkName } from '../../src/plugin/values';
+import { throttle } from './action';
+import { decide, type ThrottleInputs } from './decide';
+import { windowMs } from './window';
+
+export interface ThrottleOptions {
+  connection: Connection;
+  /** Throttles with the same namespace, limit and window share their counts. Default `rowgate`. */
+  namespace?: string;
+  limit: number | string;
+  /** Such as `500ms`, `1s`, `1min` or `2h`. */
+  window: string;
+}
+
+export interface Throttle {
+  /** Whether each event passes, in order. Events with no key share one count. */
+  check(keys: (string | null | undefined)[]): Promise<boolean[]>;
+  close(): Promise<void>;
+}
+
+const MAX_BATCH = 100_000;
+
+export function createThrottle(options: ThrottleOptions): Throttle {
+  checkOptions(options, ['connection', 'namespace', 'limit', 'window']);
+  const quoted = (value: unknown) => (typeof value === 'number' ? String(value) : (value ?? null));
+  const body = { inputs: { limit: quoted(options.limit), window: quoted(options.window) } };
+  const { inputs } = configure(throttle, { inputs: {} }, body);
+  return throttleOn(new Store(options, 'library'), inputs as ThrottleInputs);
+}
+
+/** The library on a store of the caller's making, which it closes in the end. */
+export function throttleOn(store: Store, inputs: ThrottleInputs): Throttle {
+  const name = `${inputs.limit}/${windowMs(inputs.window)}`;
+  const checks = new Set<Promise<unknown>>();
+  return {
+    async check(sent) {
+      if (!Array.isArray(sent) || sent.length > MAX_BATCH) {
+        throw refusal([invalidValue('keys', `a list of at most ${MAX_BATCH} keys`, sent)]);
+      }
+      const keys = Array.from(sent, (key) => key ?? '');
+      for (const key of keys) refuseIfAny(checkName('key', key, 0));
+      const decided = decide(store, name, inputs, keys);
+      checks.add(decided);
+      return decided.finally(() => checks.delete(decided));
+    },
+    async close() {
+      await Promise.allSettled(checks);
+      store.close();
+    },
+  };
+}
