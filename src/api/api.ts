@@ -1,0 +1,73 @@
+/** Mounts the routes of /api/v1. */
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { FastifyInstance } from 'fastify';
+import type { Engine } from '../engine/engine';
+import { RowgateError, show, type Problem } from '../plugin/errors';
+import { checkBody } from './body';
+import type { Route } from './route';
+import { catalogueRoutes } from './routes/catalogue';
+import { rowRoutes } from './routes/rows';
+import { stepRoutes } from './routes/steps';
+import { workflowRoutes } from './routes/workflows';
+import { count, failure, object, problems, text } from './shapes';
+
+const ROUTES = { Workflows: workflowRoutes, Steps: stepRoutes, Rows: rowRoutes, Catalogue: catalogueRoutes };
+const NO_KEYS = object({});
+
+type Params = Partial<Record<'workflow_id' | 'sheet_id' | 'action_instance_id' | 'name', string>>;
+
+const digest = (key: string) => createHash('sha256').update(key).digest();
+
+export function noSuchRoute({ method, url }: { method: string; url: string }): never {
+  throw new RowgateError('not_found', `There is no route ${method} ${show(url.split('?')[0])}. See /openapi.json.`);
+}
+
+export function mountApi(app: FastifyInstance, engine: Engine, apiKey: string): void {
+  const expected = digest(apiKey);
+  app.addHook('onRequest', (request, reply, done) => {
+    reply.header('Cache-Control', 'no-store');
+    const [, key = ''] = /^Bearer +(.+)$/i.exec(request.headers.authorization ?? '') ?? [];
+    if (key !== '' && timingSafeEqual(digest(key), expected)) return done();
+    done(new RowgateError('unauthorized', 'Send the API key in the header "Authorization: Bearer <key>".'));
+  });
+  app.setNotFoundHandler(noSuchRoute);
+  for (const [tag, routes] of Object.entries(ROUTES)) for (const route of routes) mount(app, engine, tag, route);
+}
+
+function mount(app: FastifyInstance, engine: Engine, tag: string, route: Route): void {
+  const pathNames = route.path.match(/(?<=:)\w+/g) ?? [];
+  app.route<{ Params: Params }>({
+    method: route.method,
+    url: route.path,
+    bodyLimit: route.maxBodyBytes,
+    schema: {
+      tags: [tag],
+      summary: route.summary,
+      security: [{ apiKey: [] }],
+      params: object(Object.fromEntries(pathNames.map((name) => [name, text]))),
+      ...(route.body && { body: route.body }),
+      response: {
+        200: { description: 'Success', ...object({ status: count, data: route.data }, { warnings: problems }) },
+        default: { description: 'Failure', ...failure },
+      },
+    },
+    async handler({ params, body = {} }) {
+      const { workflow_id: workflowId = '', sheet_id: sheetId = workflowId, name = '' } = params;
+      if (sheetId !== workflowId) {
+        throw new RowgateError('not_found', `There is no sheet ${show(sheetId)}: a sheet has its workflow's id.`);
+      }
+      if (!route.checksOwnBody) checkBody(route.body ?? NO_KEYS, body);
+      const warnings: Problem[] = [];
+      const warn = (more: Problem[]) => void warnings.push(...more);
+      const data = await route.handle({
+        engine,
+        workflowId,
+        stepId: params.action_instance_id ?? '',
+        name,
+        body,
+        warn,
+      });
+      return { status: 200, data, ...(warnings.length > 0 && { warnings }) };
+    },
+  });
+}

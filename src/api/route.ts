@@ -1,0 +1,37 @@
+/** A route is declared once. Validation, the reply's envelope and OpenAPI all derive from the declaration. */
+import type { Engine } from '../engine/engine';
+import type { Problem } from '../plugin/errors';
+import type { Values } from '../plugin/values';
+
+export const WORKFLOW = '/workflows/:workflow_id';
+export const SHEET = `${WORKFLOW}/sheets/:sheet_id`;
+export const STEP = `${SHEET}/actions/:action_instance_id`;
+
+export interface Call<Body> {
+  engine: Engine;
+  workflowId: string;
+  stepId: string;
+  /** The `:name` of the path. */
+  name: string;
+  body: Body;
+  warn: (warnings: Problem[]) => void;
+}
+
+export interface Route<Body = unknown> {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  summary: string;
+  /** JSON Schema. A POST without one takes no body, or an empty object. */
+  body?: Values;
+  /** `body` only documents the route, because the handler has a better check of its own. */
+  checksOwnBody?: boolean;
+  maxBodyBytes?: number;
+  /** JSON Schema of the reply's `data`. */
+  data: Values;
+  handle(call: Call<Body>): unknown;
+}
+
+/** `Body` is the type of what passes the route's `body` schema. */
+export function route<Body>(declaration: Route<Body>): Route {
+  return declaration;
+}

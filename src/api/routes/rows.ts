@@ -1,0 +1,102 @@
+import { MAX_ROWS_PER_ADD } from '../../engine/rows';
+import type { RunRequest } from '../../engine/runs';
+import type { RowQuery } from '../../engine/views';
+import { invalidValue, refusal } from '../../plugin/errors';
+import { route, SHEET } from '../route';
+import { cellStatus, count, flag, listOf, mapOf, object, problems, row, rowIds, text } from '../shapes';
+
+const statuses = listOf(cellStatus, 20);
+const queued = object({ rows_queued: count });
+const deleted = object({ rows_deleted: count });
+
+export const rowRoutes = [
+  route<{ rows: unknown[]; run_after_add?: 'none' | 'first_10' | 'all' }>({
+    method: 'POST',
+    path: `${SHEET}/rows`,
+    summary: 'Add rows. The good ones are kept, and the others come back with their errors',
+    body: object({ rows: listOf({}, MAX_ROWS_PER_ADD) }, { run_after_add: { enum: ['none', 'first_10', 'all'] } }),
+    maxBodyBytes: 10 * 1024 * 1024,
+    data: object({
+      row_count: count,
+      row_ids: rowIds,
+      rejected: listOf(object({ row: {}, errors: problems })),
+      rows_queued_for_run: count,
+    }),
+    handle: ({ engine, workflowId, body }) => engine.rows.add(workflowId, body.rows, body.run_after_add),
+  }),
+  route<RowQuery>({
+    method: 'POST',
+    path: `${SHEET}/rows/list`,
+    summary: 'List a page of rows, in the order added',
+    body: object(
+      {},
+      {
+        row_ids: rowIds,
+        page_no: { type: 'integer', minimum: 1, maximum: 1e9 },
+        page_size: { type: 'integer', minimum: 1, maximum: 200 },
+        status_filters: listOf(object({ action_instance_id: text }, { is: statuses, is_not: statuses }), 200),
+      },
+    ),
+    data: object({ rows: listOf(row), total_count: count, page_no: count, page_size: count }),
+    handle: ({ engine, workflowId, body }) => engine.rows.list(workflowId, body),
+  }),
+  route({
+    method: 'GET',
+    path: `${SHEET}/summary`,
+    summary: 'Count the rows by status, and the cells of each step',
+    data: object({ total_count: count, rows: mapOf(count), cells: mapOf(mapOf(count)) }),
+    handle: ({ engine, workflowId }) => engine.rows.summary(workflowId),
+  }),
+  route<{ row_ids: string[] }>({
+    method: 'POST',
+    path: `${SHEET}/rows/delete`,
+    summary: 'Delete rows',
+    body: object({ row_ids: rowIds }),
+    data: deleted,
+    handle: async ({ engine, workflowId, body }) => ({
+      rows_deleted: await engine.rows.remove(workflowId, body.row_ids),
+    }),
+  }),
+  route({
+    method: 'POST',
+    path: `${SHEET}/rows/delete-all`,
+    summary: 'Delete all rows',
+    data: deleted,
+    handle: async ({ engine, workflowId }) => ({ rows_deleted: await engine.rows.remove(workflowId) }),
+  }),
+  route<RunRequest>({
+    method: 'POST',
+    path: `${SHEET}/run`,
+    summary: "Start the pending rows among row_ids, or among the sheet's first ten",
+    body: object({}, { row_ids: rowIds, first_10: flag, rerun: flag }),
+    data: queued,
+    async handle({ engine, workflowId, body }) {
+      if (Boolean(body.row_ids) === Boolean(body.first_10)) {
+        throw refusal([invalidValue('row_ids', 'given unless first_10 is true, and not with it', body.row_ids)]);
+      }
+      return { rows_queued: await engine.runs.run(workflowId, body) };
+    },
+  }),
+  route<{ rerun?: boolean }>({
+    method: 'POST',
+    path: `${SHEET}/run-all`,
+    summary: 'Start all pending rows',
+    body: object({}, { rerun: flag }),
+    data: queued,
+    handle: async ({ engine, workflowId, body }) => ({ rows_queued: await engine.runs.run(workflowId, body) }),
+  }),
+  route({
+    method: 'POST',
+    path: `${SHEET}/run-failed`,
+    summary: 'Go on with each failed row from its failed cell',
+    data: queued,
+    handle: async ({ engine, workflowId }) => ({ rows_queued: await engine.runs.runFailed(workflowId) }),
+  }),
+  route({
+    method: 'POST',
+    path: `${SHEET}/stop`,
+    summary: 'Make the waiting rows pending again',
+    data: object({ rows_stopped: count }),
+    handle: async ({ engine, workflowId }) => ({ rows_stopped: await engine.runs.stop(workflowId) }),
+  }),
+];

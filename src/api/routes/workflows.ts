@@ -1,0 +1,64 @@
+import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS } from '../../engine/columns';
+import type { Column } from '../../engine/views';
+import { route, SHEET, WORKFLOW } from '../route';
+import { columns, columnType, listOf, name, object, workflow, workflowWithSheets } from '../shapes';
+
+export const workflowRoutes = [
+  route<{ name: string }>({
+    method: 'POST',
+    path: '/workflows',
+    summary: 'Create a workflow',
+    body: object({ name: name(200) }),
+    data: workflow,
+    handle: ({ engine, body }) => engine.workflows.create(body.name),
+  }),
+  route({
+    method: 'GET',
+    path: '/workflows',
+    summary: 'List the workflows, oldest first',
+    data: listOf(workflow),
+    handle: ({ engine }) => engine.workflows.list(),
+  }),
+  route({
+    method: 'GET',
+    path: WORKFLOW,
+    summary: 'Get a workflow',
+    data: workflowWithSheets,
+    handle: ({ engine, workflowId }) => engine.workflows.get(workflowId),
+  }),
+  route({
+    method: 'DELETE',
+    path: WORKFLOW,
+    summary: 'Delete a workflow with its rows',
+    data: workflowWithSheets,
+    handle: ({ engine, workflowId }) => engine.workflows.remove(workflowId),
+  }),
+  route<Column[]>({
+    method: 'POST',
+    path: `${SHEET}/inputs`,
+    summary: 'Add inputs to the sheet',
+    body: listOf(
+      object(
+        { name: name(MAX_COLUMN_NAME_LENGTH), type: columnType },
+        { description: { type: 'string', maxLength: 2000 } },
+      ),
+      MAX_COLUMNS,
+    ),
+    data: columns,
+    handle: ({ engine, workflowId, body }) => engine.columns.add(workflowId, body),
+  }),
+  route({
+    method: 'GET',
+    path: `${SHEET}/inputs`,
+    summary: "List the sheet's inputs",
+    data: columns,
+    handle: ({ engine, workflowId }) => engine.columns.list(workflowId),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${SHEET}/inputs/:name`,
+    summary: 'Delete an input',
+    data: columns,
+    handle: ({ engine, workflowId, name }) => engine.columns.remove(workflowId, name),
+  }),
+];

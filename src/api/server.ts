@@ -1,0 +1,104 @@
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import fastifyStatic from '@fastify/static';
+import fastifySwagger from '@fastify/swagger';
+import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
+import { openEngine, type Engine, type EngineOptions } from '../engine/engine';
+import { toError } from '../plugin/errors';
+import { within } from '../plugin/timers';
+import { mountApi, noSuchRoute } from './api';
+import { parseBody } from './body';
+import { sendFailure } from './failures';
+
+export interface ServerOptions extends EngineOptions {
+  host: string;
+  /** 0 picks a free one. */
+  port: number;
+  apiKey: string;
+}
+
+export interface Server {
+  url: string;
+  /** Waits for the calls in flight. */
+  close(): Promise<void>;
+}
+
+const MAX_BODY_BYTES = 1024 * 1024;
+const REQUESTS_END_WITHIN_MS = 10_000;
+const SECURITY_HEADERS = {
+  'Content-Security-Policy': "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+  'X-Content-Type-Options': 'nosniff',
+  'Referrer-Policy': 'no-referrer',
+};
+
+/** The API, the builder page and the workers, in one process. */
+export async function startServer(options: ServerOptions): Promise<Server> {
+  return serveEngine(await openEngine(options), options);
+}
+
+/** Serves and starts an engine, and closes it in the end. */
+export async function serveEngine(
+  engine: Engine,
+  options: Omit<ServerOptions, 'connection' | 'namespace'>,
+): Promise<Server> {
+  const { host, port, apiKey, log } = options;
+  const app = await createApp(engine, apiKey, log);
+  const close = async () => {
+    if (!(await within(REQUESTS_END_WITHIN_MS, app.close()))) app.server.closeAllConnections();
+    await engine.close();
+  };
+  try {
+    await app.listen({ host, port, listenTextResolver: () => 'listening' });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  engine.start();
+  const bound = (app.server.address() as AddressInfo).port;
+  return { url: `http://${host.includes(':') ? `[${host}]` : host}:${bound}`, close };
+}
+
+async function createApp(engine: Engine, apiKey: string, log: FastifyBaseLogger): Promise<FastifyInstance> {
+  const app = fastify({
+    loggerInstance: log,
+    logController: new LogController({ disableRequestLogging: true }),
+    bodyLimit: MAX_BODY_BYTES,
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
+    frameworkErrors: sendFailure,
+    return503OnClosing: false,
+  });
+  // Route schemas feed OpenAPI. Bodies are checked in api.ts, for errors in our words, and replies go as they are.
+  app.setValidatorCompiler(() => () => true);
+  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  // Every body is JSON, whatever its Content-Type says: `curl -d` calls it a form.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, bytes: Buffer, done) => {
+    try {
+      done(null, parseBody(bytes));
+    } catch (error) {
+      done(toError(error));
+    }
+  });
+  app.setErrorHandler(sendFailure);
+  app.setNotFoundHandler(noSuchRoute);
+  app.addHook('onRequest', (_, reply, done) => {
+    reply.headers(SECURITY_HEADERS);
+    done();
+  });
+
+  await app.register(fastifySwagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'rowgate', version: '1' },
+      components: { securitySchemes: { apiKey: { type: 'http', scheme: 'bearer' } } },
+    },
+  });
+  await app.register(fastifyStatic, { root: join(__dirname, '..', '..', 'page'), wildcard: false });
+  await app.register((api, _, done) => done(void mountApi(api, engine, apiKey)), { prefix: '/api/v1' });
+  app.get('/openapi.json', { schema: { summary: 'This description' } }, () => app.swagger());
+  app.get('/healthz', { schema: { summary: '200 while Redis answers, else 503' } }, async () => {
+    await engine.ping();
+    return { status: 200, data: { redis: 'ok' } };
+  });
+  return app;
+}

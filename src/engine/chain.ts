@@ -1,0 +1,88 @@
+import type { Action } from '../plugin/action';
+import { RowgateError, show } from '../plugin/errors';
+import { lookupIn, type Lookup, type Reference, type Scope } from '../plugin/references';
+import { slug } from '../plugin/slug';
+import { own, toNumber, type Values } from '../plugin/values';
+import { isFinished, type Row, type Step, type Workflow } from './model';
+import type { Column } from './views';
+
+type SluggedColumn = Column & { slug: string };
+
+/** A double holds this many decimal digits exactly. */
+const EXACT_DIGITS = 15;
+
+/** A workflow with its actions: what can be asked of its steps and columns. */
+export class Chain {
+  readonly columns: SluggedColumn[];
+  /** By name and by slug. */
+  readonly columnsByName = new Map<string, SluggedColumn>();
+
+  constructor(
+    readonly workflow: Workflow,
+    private readonly actions: Map<string, Action>,
+  ) {
+    this.columns = workflow.columns.map(({ name, type }) => ({ name, type, slug: slug(name) }));
+    for (const column of this.columns) this.columnsByName.set(column.slug, column).set(column.name, column);
+  }
+
+  get id(): string {
+    return this.workflow.id;
+  }
+
+  get steps(): Step[] {
+    return this.workflow.steps;
+  }
+
+  step(stepId: string): Step {
+    const step = this.steps.find(({ id }) => id === stepId);
+    if (!step) throw new RowgateError('not_found', `This workflow has no step ${show(stepId)}.`);
+    return step;
+  }
+
+  action(step: Step): Action {
+    const action = this.actions.get(step.actionId);
+    if (!action) throw new RowgateError('format_too_new', `This rowgate has no action ${step.actionId}. Upgrade it.`);
+    return action;
+  }
+
+  /** Names a step within the namespace. A limiter step's is its limiter's id. */
+  keyOf(stepId: string): string {
+    return `${this.id}:${stepId}`;
+  }
+
+  /** Every step runs once for a row, so a step that was added or moved behind a row is still its next. */
+  nextStep(row: Row): Step | undefined {
+    return this.steps.find((step) => !isFinished(row.cells[step.id]));
+  }
+
+  before(step: Step): Step[] {
+    return this.steps.slice(0, this.steps.indexOf(step));
+  }
+
+  limiterBefore(step: Step): Step | undefined {
+    return this.before(step).findLast((earlier) => this.action(earlier).gate);
+  }
+
+  /** Whether a reference in this step's inputs can have a value. */
+  resolves(step: Step, { source, path: [name] }: Reference): boolean {
+    if (!name) return false;
+    if (source === 'input') return this.columnsByName.has(slug(name));
+    if (source === 'secret') return this.action(step).makesCall === true;
+    const earlier = this.before(step).find(({ id }) => id === source);
+    const action = earlier && this.action(earlier);
+    return action !== undefined && (action.makesCall === true || action.outputs.some((output) => output.name === name));
+  }
+
+  lookup(row: Pick<Row, 'inputs' | 'cells'>): Lookup {
+    const input: Values = {};
+    for (const { slug, type } of this.columns) {
+      const value = own(row.inputs, slug);
+      // A number typed into a file arrives as text. It is stored as typed, and read as the number that was declared.
+      const isExact = type === 'number' && typeof value === 'string' && value.replace(/\D/g, '').length <= EXACT_DIGITS;
+      input[slug] = (isExact ? toNumber(value) : undefined) ?? value;
+    }
+    const scope: Scope = { input };
+    for (const [stepId, { outputs }] of Object.entries(row.cells)) if (outputs) scope[stepId] = outputs;
+    return lookupIn(scope);
+  }
+}

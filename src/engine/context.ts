@@ -1,0 +1,102 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Action } from '../plugin/action';
+import { RowgateError, show } from '../plugin/errors';
+import type { Gate } from '../plugin/gate';
+import type { Effect, Program, Store } from '../plugin/store/store';
+import { Chain } from './chain';
+import type { Step, Workflow } from './model';
+import { decodeShape, waitsAt } from './shape';
+import { decode, encode } from './store/records';
+import { RowStore } from './store/row-store';
+
+const LUA_FILES = ['sheets', 'select', 'agenda'].map((name) => join(__dirname, 'store', `${name}.lua`));
+
+export interface WorkflowReply {
+  record: string;
+  lastRunAt?: number;
+}
+
+export interface Edit<Result> {
+  result: Result;
+  /** The edit is refused while rows wait at this step. `refusal` says why. */
+  needsIdle?: { stepId: string; refusal: string };
+  deletes?: boolean;
+}
+
+export function noSuchWorkflow(id: string): RowgateError {
+  return new RowgateError('not_found', `There is no workflow ${show(id)}.`);
+}
+
+/** What the parts of the engine share: the store, the actions and their gates, and reading and editing a workflow. */
+export class Context {
+  readonly call: Program;
+  readonly rows: RowStore;
+  readonly actions: Map<string, Action>;
+  /** By action id. */
+  readonly gates = new Map<string, Gate>();
+
+  constructor(
+    readonly store: Store,
+    actions: Action[],
+    readonly log: Logger,
+  ) {
+    // The gates' Lua joins ours, so that a row and its place in a lane change in one script.
+    this.call = store.program([...actions.flatMap((action) => action.gate?.lua ?? []), ...LUA_FILES]);
+    this.rows = new RowStore(this.call);
+    this.actions = new Map(actions.map((action) => [action.id, action]));
+    for (const { id, gate } of actions) if (gate) this.gates.set(id, gate.open(store));
+  }
+
+  gateOf(step: Step): Gate {
+    const gate = this.gates.get(step.actionId);
+    if (!gate) throw new RowgateError('not_found', `The step ${step.id} is not a limiter.`);
+    return gate;
+  }
+
+  async read(id: string): Promise<WorkflowReply> {
+    const reply = await this.call<WorkflowReply | false>('workflow.read', { id });
+    if (!reply) throw noSuchWorkflow(id);
+    return reply;
+  }
+
+  chainOf(record: string): Chain {
+    return new Chain(decode<Workflow>(record).value, this.actions);
+  }
+
+  async chain(id: string): Promise<Chain> {
+    return this.chainOf((await this.read(id)).record);
+  }
+
+  /** Lets `change` alter the workflow in place, and saves it. It runs again if someone else saved first. */
+  async edit<Result>(id: string, change: (chain: Chain) => Edit<Result>): Promise<Result> {
+    for (;;) {
+      const { rev, value: workflow } = decode<Workflow>((await this.read(id)).record);
+      const chain = new Chain(workflow, this.actions);
+      const limitersBefore = this.limiters(chain);
+      const { result, needsIdle, deletes } = change(chain);
+      const knownShapes = needsIdle && (await this.rows.counts(id));
+      if (needsIdle && Object.keys(knownShapes ?? {}).some((shape) => waitsAt(decodeShape(shape), needsIdle.stepId))) {
+        throw new RowgateError('conflict', `${needsIdle.refusal} Let them finish, or stop the run first.`);
+      }
+
+      const kept = deletes ? [] : this.limiters(chain);
+      const removed = limitersBefore.filter((step) => !kept.includes(step));
+      const source = `${this.store.prefix}sheet:${id}:rows`;
+      // Every limiter is told of every edit, which makes its holder read the chain again before the next release.
+      const effects: Effect[] = [
+        ...kept.map((step) => this.gateOf(step).configure(chain.keyOf(step.id), step.inputs, source)),
+        ...removed.map((step) => this.gateOf(step).remove(chain.keyOf(step.id))),
+      ];
+      const record = deletes ? undefined : encode({ ...workflow, updatedAtMs: await this.store.now() });
+      if (await this.call<boolean>('workflow.write', { id, from: rev, record, effects, knownShapes })) {
+        for (const step of removed) await this.gateOf(step).purge();
+        return result;
+      }
+    }
+  }
+
+  private limiters(chain: Chain): Step[] {
+    return chain.steps.filter((step) => this.gates.has(step.actionId));
+  }
+}

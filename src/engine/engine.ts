@@ -1,0 +1,109 @@
+import type { Logger } from 'pino';
+import type { Connection } from '../plugin/store/connection';
+import { JobQueue } from '../plugin/store/job-queue';
+import { Store } from '../plugin/store/store';
+import { within } from '../plugin/timers';
+import { ACTIONS } from '../registry';
+import { Columns } from './columns';
+import { Context } from './context';
+import { Limiters } from './limiters';
+import { Rows } from './rows';
+import { Runs } from './runs';
+import { Steps } from './steps';
+import { ReleasedRows } from './work/released-rows';
+import { Saver } from './work/saver';
+import { SheetJob } from './work/sheet-job';
+import { Workflows } from './workflows';
+
+/** A little over the longest that a call can take. */
+const CLOSE_WITHIN_MS = 45_000;
+
+export interface EngineOptions {
+  connection: Connection;
+  namespace: string;
+  log: Logger;
+}
+
+/** Fails if Redis cannot be reached, or holds data of a newer format. */
+export async function openEngine({ connection, namespace, log }: EngineOptions): Promise<Engine> {
+  const onError = ({ message }: Error) => log.error({ reason: message }, 'background work failed');
+  const store = new Store({ connection, namespace, onError }, 'workflows');
+  try {
+    for (const warning of await store.durabilityWarnings()) log.warn(warning);
+  } catch (error) {
+    store.close();
+    throw error;
+  }
+  return new Engine(store, log);
+}
+
+/** Workflows on one namespace. Its parts mirror the API's routes. It knows no action by name. */
+export class Engine {
+  readonly workflows: Workflows;
+  readonly columns: Columns;
+  readonly steps: Steps;
+  readonly rows: Rows;
+  readonly runs: Runs;
+  readonly limiters: Limiters;
+  private readonly context: Context;
+  private readonly saver: Saver;
+  private readonly sheets: JobQueue;
+  private readonly jobs = new Map<string, { job: SheetJob; ended: Promise<void> }>();
+  private closing?: Promise<void>;
+
+  constructor(
+    private readonly store: Store,
+    log: Logger,
+  ) {
+    const context = (this.context = new Context(store, ACTIONS, log));
+    this.workflows = new Workflows(context);
+    this.columns = new Columns(context);
+    this.steps = new Steps(context);
+    this.rows = new Rows(context);
+    this.runs = new Runs(context);
+    this.limiters = new Limiters(context);
+    this.saver = new Saver(context.rows);
+    this.sheets = new JobQueue(store, 'sheets');
+  }
+
+  /** Begins to work rows. Until then the engine only reads and stores. */
+  start(): void {
+    const released = new ReleasedRows(this.context, this.saver);
+    for (const gate of this.context.gates.values()) gate.start(released);
+    this.sheets.work({
+      concurrency: 1000,
+      // A process that is frozen for 3 s keeps its sheets, and so repeats no call.
+      lockMs: 4000,
+      hold: (sheet) => {
+        const job = new SheetJob(this.context, this.saver, sheet);
+        const ended = job.run().finally(() => this.jobs.delete(sheet));
+        this.jobs.set(sheet, { job, ended });
+        return ended;
+      },
+      nudge: (sheet) => this.jobs.get(sheet)?.job.alarm.ring(),
+    });
+  }
+
+  /** Rejects while Redis does not answer. */
+  async ping(): Promise<void> {
+    await this.store.now();
+  }
+
+  /** Starts no more calls, and waits until those in flight are answered and saved. */
+  close(): Promise<void> {
+    return (this.closing ??= this.drain());
+  }
+
+  private async drain(): Promise<void> {
+    this.sheets.stopTaking();
+    const jobs = [...this.jobs.values()];
+    for (const { job } of jobs) job.leave();
+    await Promise.all([
+      within(CLOSE_WITHIN_MS, Promise.allSettled(jobs.map(({ ended }) => ended))),
+      ...[...this.context.gates.values()].map((gate) => gate.close(CLOSE_WITHIN_MS)),
+    ]);
+    this.saver.close();
+    await this.sheets.close();
+    this.store.close();
+  }
+}

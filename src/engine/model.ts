@@ -1,0 +1,69 @@
+/** Workflows and rows as they are stored. */
+import type { Settings } from '../plugin/configure';
+import type { Values } from '../plugin/values';
+import type { CellStatus, Column, RowStatus } from './views';
+
+export interface Step extends Settings {
+  id: string;
+  actionId: string;
+  name: string;
+}
+
+export interface Workflow {
+  id: string;
+  name: string;
+  createdAtMs: number;
+  updatedAtMs: number;
+  columns: Column[];
+  steps: Step[];
+  /** How many steps of each action it has ever had, so that a step's id is never used again. */
+  stepCounts: Record<string, number>;
+}
+
+/** A step that a row has not reached has no cell. */
+export interface Cell {
+  status: Exclude<CellStatus, 'queued'>;
+  outputs?: Values;
+  error?: string;
+  reason?: string;
+  attempts?: number;
+  refusals?: number;
+  /** When the row goes on: the end of a pause if the cell is `running`, else the time of its retry. */
+  wakeAtMs?: number;
+  mayHaveArrived?: boolean;
+}
+
+/**
+ * A running row is always in exactly one durable place: with the limiter step that `heldBy` names, waiting or in
+ * flight, or else on its sheet's agenda. It moves between them only in the script that saves it.
+ */
+export interface Row {
+  id: string;
+  /** Its number in the order added. */
+  seq: number;
+  createdAtMs: number;
+  status: RowStatus;
+  /** By the slug of the column's name. */
+  inputs: Values;
+  cells: Record<string, Cell>;
+  heldBy?: string;
+  /** The limiter step whose slot covers the row's next calls. */
+  pacedBy?: string;
+  /** How often it was run again from the start, and each cell after a failure. They make a call's id. */
+  run?: number;
+  rounds?: Record<string, number>;
+}
+
+/** A record, and the token that its next save must present. */
+export interface Stored<T> {
+  rev: string;
+  value: T;
+}
+
+export function isFinished(cell: Pick<Cell, 'status'> | undefined): boolean {
+  return cell !== undefined && cell.status !== 'rate_limited' && cell.status !== 'running';
+}
+
+export function keepCells(row: Row, keep: (cell: Cell) => boolean): Record<string, Cell> {
+  return Object.fromEntries(Object.entries(row.cells).filter(([, cell]) => keep(cell)));
+}

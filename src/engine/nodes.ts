@@ -1,0 +1,43 @@
+/** Steps as the API shows them. */
+import { missingInputs } from '../plugin/configure';
+import type { Chain } from './chain';
+import { columnViews } from './columns';
+import type { Step } from './model';
+import type { NodeView, OutputView } from './views';
+
+export const INPUT_NODE = 'input';
+
+export function outputView(stepId: string, name: string, type: string): OutputView {
+  return { name, type, reference: `{{${stepId}.${name}}}` };
+}
+
+function idsAt(chain: Chain, index: number): string[] {
+  return chain.steps.slice(index, index + 1).map((step) => step.id);
+}
+
+export function nodeView(chain: Chain, step: Step): NodeView {
+  const { id, actionId, name, ...settings } = step;
+  const action = chain.action(step);
+  return {
+    action_instance_id: id,
+    action_id: actionId,
+    display_name: name,
+    ...settings,
+    missing_inputs: missingInputs(action, step.inputs),
+    outputs: action.outputs.map((output) => outputView(id, output.name, output.type)),
+    next: idsAt(chain, chain.steps.indexOf(step) + 1),
+  };
+}
+
+/** The first node of the graph. Its outputs are the sheet's inputs. */
+export function inputNodeView(chain: Chain): NodeView {
+  return {
+    action_instance_id: INPUT_NODE,
+    action_id: INPUT_NODE,
+    display_name: 'Input',
+    inputs: {},
+    missing_inputs: [],
+    outputs: columnViews(chain.workflow.columns).map(({ name, type, reference }) => ({ name, type, reference })),
+    next: idsAt(chain, 0),
+  };
+}

@@ -1,0 +1,64 @@
+/** Rows as the API lists them. A waiting cell's position and time are not stored; they are asked of its limiter. */
+import type { Whereabouts } from '../plugin/gate';
+import { isoTime, own } from '../plugin/values';
+import type { Chain } from './chain';
+import type { Context } from './context';
+import { isFinished, type Cell, type Row, type Stored } from './model';
+import type { CellView, RowView } from './views';
+
+export async function rowViews(context: Context, chain: Chain, stored: Stored<Row>[]): Promise<RowView[]> {
+  const rows = stored.map(({ value }) => value);
+  const whereabouts = new Map<string, Whereabouts>();
+  for (const step of chain.steps) {
+    const ids = rows.filter((row) => row.heldBy === step.id).map((row) => row.id);
+    if (ids.length === 0) continue;
+    const found = await context.gateOf(step).locate(chain.keyOf(step.id), ids);
+    ids.forEach((id, index) => whereabouts.set(id, found[index]));
+  }
+
+  // A row that its limiter does not know has moved on since it was read.
+  const movedOn = [...whereabouts].filter(([, found]) => !found).map(([id]) => id);
+  const newer = (await context.rows.read(chain.id, movedOn)).filter(
+    ({ rev, value }) => rev !== stored.find((old) => old.value.id === value.id)?.rev,
+  );
+  const newerViews = newer.length > 0 ? await rowViews(context, chain, newer) : [];
+  return rows.map(
+    (row) => newerViews.find((view) => view.row_id === row.id) ?? rowView(chain, row, whereabouts.get(row.id)),
+  );
+}
+
+function rowView(chain: Chain, row: Row, whereabouts: Whereabouts): RowView {
+  const cells: Record<string, CellView> = {};
+  for (const { id } of chain.steps) {
+    const cell = row.cells[id];
+    if (cell) cells[id] = cellView(cell, isFinished(cell) ? undefined : whereabouts, id === row.heldBy);
+    else if (row.status === 'running') cells[id] = { status: 'queued' };
+  }
+  const inputs = chain.columns
+    .map(({ name, slug }) => [name, own(row.inputs, slug)] as const)
+    .filter(([, value]) => value !== undefined);
+  return {
+    row_id: row.id,
+    row_status: row.status,
+    created_at: isoTime(row.createdAtMs),
+    inputs: Object.fromEntries(inputs),
+    cells,
+  };
+}
+
+/** A release is written to the row a moment after the call has started. Until then the limiter's word counts. */
+function cellView(cell: Cell, whereabouts: Whereabouts, isLimiter: boolean): CellView {
+  const { status, outputs, error, reason, attempts, wakeAtMs } = cell;
+  const view: CellView = {
+    status,
+    ...(outputs && { outputs }),
+    ...(error !== undefined && { error }),
+    ...(reason !== undefined && { reason }),
+    ...(attempts !== undefined && { attempts }),
+  };
+  if (whereabouts && 'position' in whereabouts) return { ...view, status: 'rate_limited', ...whereabouts };
+  if (whereabouts && !isLimiter) return { ...view, status: 'running' };
+  if (whereabouts) return { status: 'complete', outputs: { released_at: isoTime(whereabouts.releasedAtMs) } };
+  const isRetry = status === 'rate_limited' && wakeAtMs !== undefined;
+  return isRetry ? { ...view, expected_release_at: isoTime(wakeAtMs), waiting_for: 'hold' } : view;
+}

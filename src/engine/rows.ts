@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { invalidValue, refuseIfAny, type Problem } from '../plugin/errors';
+import { chunks, isNestedDeeperThan, MAX_NESTING, MAX_ROW_BYTES } from '../plugin/values';
+import type { Chain } from './chain';
+import { noSuchWorkflow, type Context } from './context';
+import type { Row, Stored } from './model';
+import { readRow } from './row-input';
+import { rowViews } from './row-views';
+import { cellStatus, decodeShape, matchesFilters, type Shape } from './shape';
+import { baselineOf, deletion, saving } from './store/records';
+import { ROWS_PER_SCRIPT } from './store/row-store';
+import type { RowPage, RowQuery, SheetSummary } from './views';
+
+export const MAX_ROWS_PER_ADD = 1000;
+export const FIRST_ROWS = 10;
+/** What Redis needs for a row beside its values, by the time that it has been through a chain, rounded up. */
+const ROW_OVERHEAD_BYTES = 1000;
+
+const ROWS_TO_RUN = { none: 0, first_10: FIRST_ROWS, all: Infinity };
+
+export class Rows {
+  constructor(private readonly context: Context) {}
+
+  /** Stores the good rows, all in one step, and gives back the others. A row past a limit refuses the whole call. */
+  async add(workflowId: string, sent: unknown[], runAfterAdd: keyof typeof ROWS_TO_RUN = 'none') {
+    const chain = await this.context.chain(workflowId);
+    const bytes = checkSizes(sent);
+    const read = sent.map((row) => ({ row, ...readRow(chain, row) }));
+    const good = read.filter(({ errors }) => errors.length === 0);
+    const rejected = read.filter(({ errors }) => errors.length > 0).map(({ row, errors }) => ({ row, errors }));
+
+    const room = bytes + good.length * ROW_OVERHEAD_BYTES;
+    const { now, firstSeq } = await this.context.rows.reserve(workflowId, good.length, room);
+    const queued = Math.min(ROWS_TO_RUN[runAfterAdd], good.length);
+    const changes = good.map(({ inputs }, index) => {
+      const status = index < queued ? 'running' : 'pending';
+      const row: Row = { id: randomUUID(), seq: firstSeq + index, createdAtMs: now, status, inputs, cells: {} };
+      return saving(workflowId, row, undefined, index < queued ? { dueAt: 0 } : {});
+    });
+    if (!(await this.context.rows.add(workflowId, changes, queued > 0))) throw noSuchWorkflow(workflowId);
+    return { row_count: good.length, row_ids: changes.map(({ id }) => id), rejected, rows_queued_for_run: queued };
+  }
+
+  async list(workflowId: string, query: RowQuery = {}): Promise<RowPage> {
+    const { row_ids, page_no = 1, page_size = 20, status_filters = [] } = query;
+    const chain = await this.context.chain(workflowId);
+    refuseIfAny(
+      status_filters
+        .filter((filter) => !chain.steps.some((step) => step.id === filter.action_instance_id))
+        .map((filter) => invalidValue('status_filters', 'about steps of this chain', filter.action_instance_id)),
+    );
+    const accept = (shape: Shape) => matchesFilters(shape, status_filters);
+    const offset = (page_no - 1) * page_size;
+
+    let page: { total: number; rows: Stored<Row>[] };
+    if (row_ids) {
+      const rows = (await this.context.rows.read(workflowId, row_ids)).filter(({ value }) => accept(value));
+      page = { total: rows.length, rows: rows.slice(offset, offset + page_size) };
+    } else {
+      const filter = status_filters.length > 0 ? accept : undefined;
+      page = await this.context.rows.select(workflowId, { offset, count: page_size }, filter);
+    }
+    return { rows: await rowViews(this.context, chain, page.rows), total_count: page.total, page_no, page_size };
+  }
+
+  async summary(workflowId: string): Promise<SheetSummary> {
+    const chain = await this.context.chain(workflowId);
+    const summary: SheetSummary = {
+      total_count: 0,
+      rows: { pending: 0, running: 0, complete: 0, has_failures: 0 },
+      cells: Object.fromEntries(chain.steps.map((step) => [step.id, {}])),
+    };
+    for (const [text, count] of Object.entries(await this.context.rows.counts(workflowId))) {
+      const shape = decodeShape(text);
+      summary.total_count += count;
+      summary.rows[shape.status] += count;
+      for (const [stepId, counts] of Object.entries(summary.cells)) {
+        const status = cellStatus(shape, stepId);
+        if (status) counts[status] = (counts[status] ?? 0) + count;
+      }
+    }
+    return summary;
+  }
+
+  /** Deletes these rows, or all. From the back, so that a limiter does not meanwhile release rows about to go. */
+  async remove(workflowId: string, rowIds?: string[]): Promise<number> {
+    const chain = await this.context.chain(workflowId);
+    const { rows } = this.context;
+    const parts = rowIds
+      ? [...chunks(await rows.read(workflowId, rowIds), ROWS_PER_SCRIPT)].reverse()
+      : rows.scan(workflowId, 'last');
+    return rows.update(workflowId, parts, (stored) =>
+      deletion(workflowId, stored.value, baselineOf(stored), { effects: this.cancelling(chain, stored.value) }),
+    );
+  }
+
+  private cancelling(chain: Chain, { id, heldBy }: Row) {
+    const limiter = chain.steps.find((step) => step.id === heldBy);
+    return limiter && [this.context.gateOf(limiter).cancel(chain.keyOf(limiter.id), id)];
+  }
+}
+
+/** Gives the size of all the rows together. */
+function checkSizes(rows: unknown[]): number {
+  const problems: Problem[] = [];
+  const tooLarge = (message: string) => problems.push({ field: 'rows', code: 'too_large', message });
+  if (rows.length > MAX_ROWS_PER_ADD)
+    tooLarge(`rows holds ${rows.length} rows; send at most ${MAX_ROWS_PER_ADD} a call.`);
+  let total = 0;
+  for (const [index, row] of rows.slice(0, MAX_ROWS_PER_ADD).entries()) {
+    if (isNestedDeeperThan(row, MAX_NESTING)) {
+      tooLarge(`rows[${index}] is nested more than ${MAX_NESTING} levels deep.`);
+      continue;
+    }
+    const bytes = Buffer.byteLength(JSON.stringify(row));
+    if (bytes > MAX_ROW_BYTES) tooLarge(`rows[${index}] is ${bytes} bytes of JSON; a row may have ${MAX_ROW_BYTES}.`);
+    total += bytes;
+  }
+  refuseIfAny(problems);
+  return total;
+}

@@ -1,0 +1,39 @@
+/**
+ * A row's shape is its statuses and nothing else. Each row is indexed under its shape alone, and a sheet has few
+ * shapes, so any filter by status is a union of a few sorted sets, whatever the number of rows.
+ */
+import type { Cell, Row } from './model';
+import type { CellStatus, RowStatus, StatusFilter } from './views';
+
+export interface Shape {
+  status: RowStatus;
+  heldBy?: string;
+  cells: Record<string, Pick<Cell, 'status'>>;
+}
+
+export function encodeShape({ status, heldBy = '', cells }: Row): string {
+  const statuses = Object.entries(cells).map(([stepId, cell]) => `${stepId}=${cell.status}`);
+  return [status, heldBy, ...statuses.sort()].join(',');
+}
+
+export function decodeShape(text: string): Shape {
+  const [status, heldBy, ...statuses] = text.split(',');
+  const cells = statuses.map((entry) => entry.split('=')).map(([stepId, status]) => [stepId, { status }]);
+  return { status, heldBy: heldBy || undefined, cells: Object.fromEntries(cells) as Shape['cells'] } as Shape;
+}
+
+export function cellStatus(shape: Shape, stepId: string): CellStatus | undefined {
+  return shape.cells[stepId]?.status ?? (shape.status === 'running' ? 'queued' : undefined);
+}
+
+export function matchesFilters(shape: Shape, filters: StatusFilter[]): boolean {
+  return filters.every(({ action_instance_id, is, is_not }) => {
+    const isStatus = (status: CellStatus) => status === cellStatus(shape, action_instance_id);
+    return (!is || is.some(isStatus)) && !is_not?.some(isStatus);
+  });
+}
+
+export function waitsAt(shape: Shape, stepId: string): boolean {
+  const status = shape.cells[stepId]?.status;
+  return shape.heldBy === stepId || status === 'rate_limited' || status === 'running';
+}

@@ -1,0 +1,133 @@
+import type { RequestPreview } from '../plugin/action';
+import { configure, missingInputs } from '../plugin/configure';
+import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
+import type { Values } from '../plugin/values';
+import type { Chain } from './chain';
+import type { Context } from './context';
+import type { Step } from './model';
+import { INPUT_NODE, inputNodeView, nodeView, outputView } from './nodes';
+import { readRow } from './row-input';
+import type { NodeView, OutputView } from './views';
+
+const MAX_STEPS = 100;
+
+/** The index at which a step goes to follow `after`. */
+function placeAfter(chain: Chain, after: string): number {
+  const index = chain.steps.findIndex((step) => step.id === after);
+  if (index < 0 && after !== INPUT_NODE) throw refusal([invalidValue('after', '"input" or another step\'s id', after)]);
+  return index + 1;
+}
+
+const idleFor = (step: Step, what: string) => ({
+  stepId: step.id,
+  refusal: `Rows are waiting at ${step.id}, so ${what}.`,
+});
+
+export class Steps {
+  constructor(private readonly context: Context) {}
+
+  add(workflowId: string, { action_id, after, name }: { action_id: string; after?: string; name?: string }) {
+    return this.context.edit(workflowId, (chain) => {
+      const action = this.context.actions.get(action_id);
+      const known = [...this.context.actions.keys()].join(', ');
+      if (!action) throw refusal([invalidValue('action_id', `one of ${known}`, action_id)]);
+      if (chain.steps.length >= MAX_STEPS)
+        throw new RowgateError('conflict', `A chain has at most ${MAX_STEPS} steps.`);
+
+      const { stepCounts } = chain.workflow;
+      const number = (stepCounts[action_id] = (stepCounts[action_id] ?? 0) + 1);
+      const { inputs } = configure(action, { inputs: {} }, {});
+      const step = { id: `${action_id}_${number}`, actionId: action_id, name: name?.trim() || action.name, inputs };
+      chain.steps.splice(after === undefined ? chain.steps.length : placeAfter(chain, after), 0, step);
+
+      const { action_instance_id, display_name, outputs } = nodeView(chain, step);
+      const declared = Object.entries(action.inputs).map(([name, { type, required = false, description }]) => ({
+        name,
+        type,
+        required,
+        description,
+      }));
+      return { result: { action_instance_id, action_id, display_name, inputs: declared, outputs } };
+    });
+  }
+
+  /** Configure Action. */
+  configure(workflowId: string, stepId: string, body: unknown): Promise<{ node: NodeView; warnings: Problem[] }> {
+    return this.context.edit(workflowId, (chain) => {
+      const step = chain.step(stepId);
+      const action = chain.action(step);
+      const { warnings, ...settings } = configure(action, step, body, (reference) => chain.resolves(step, reference));
+      const fixed = Object.keys(action.inputs).find(
+        (name) => action.inputs[name]?.fixedWhileWaiting && settings.inputs[name] !== step.inputs[name],
+      );
+      const { inputs, run_if, continue_workflow_if_action_fails, note } = settings;
+      Object.assign(step, { inputs, run_if, continue_workflow_if_action_fails, note });
+      return {
+        result: { node: nodeView(chain, step), warnings },
+        needsIdle: fixed === undefined ? undefined : idleFor(step, `its ${fixed} cannot change`),
+      };
+    });
+  }
+
+  async get(workflowId: string, stepId: string): Promise<NodeView> {
+    const chain = await this.context.chain(workflowId);
+    return stepId === INPUT_NODE ? inputNodeView(chain) : nodeView(chain, chain.step(stepId));
+  }
+
+  async graph(workflowId: string): Promise<NodeView[]> {
+    const chain = await this.context.chain(workflowId);
+    return [inputNodeView(chain), ...chain.steps.map((step) => nodeView(chain, step))];
+  }
+
+  /** The declared outputs, and those that the step gave to the first row that completed it. */
+  async outputs(workflowId: string, stepId: string): Promise<OutputView[]> {
+    const { outputs } = await this.get(workflowId, stepId);
+    const hasCompleted = { count: 1, offset: 0 };
+    const { rows } = await this.context.rows.select(
+      workflowId,
+      hasCompleted,
+      (s) => s.cells[stepId]?.status === 'complete',
+    );
+    const seen = Object.entries(rows[0]?.value.cells[stepId]?.outputs ?? {})
+      .filter(([name]) => !outputs.some((output) => output.name === name))
+      .map(([name, value]) => outputView(stepId, name, typeof value === 'object' ? 'json' : typeof value));
+    return [...outputs, ...seen];
+  }
+
+  move(workflowId: string, stepId: string, after: string): Promise<NodeView> {
+    return this.context.edit(workflowId, (chain) => {
+      const step = chain.step(stepId);
+      chain.steps.splice(chain.steps.indexOf(step), 1);
+      chain.steps.splice(placeAfter(chain, after), 0, step);
+      return { result: nodeView(chain, step), needsIdle: idleFor(step, 'it cannot be moved') };
+    });
+  }
+
+  /** Gives the node as it was. */
+  remove(workflowId: string, stepId: string): Promise<NodeView> {
+    return this.context.edit(workflowId, (chain) => {
+      const step = chain.step(stepId);
+      const result = nodeView(chain, step);
+      chain.steps.splice(chain.steps.indexOf(step), 1);
+      return { result, needsIdle: idleFor(step, 'it cannot be deleted') };
+    });
+  }
+
+  /** The request that a step would send for a stored row, or for these values. Sends nothing. */
+  async preview(
+    workflowId: string,
+    stepId: string,
+    of: { row_id: string } | { values: Values },
+  ): Promise<RequestPreview> {
+    const chain = await this.context.chain(workflowId);
+    const step = chain.step(stepId);
+    const action = chain.action(step);
+    if (!action.preview) throw new RowgateError('not_found', `The step ${stepId} sends no request.`);
+    refuseIfAny(missingInputs(action, step.inputs).map((name) => invalidValue(name, 'set for a preview', undefined)));
+
+    if ('values' in of) return action.preview(step.inputs, chain.lookup({ ...readRow(chain, of.values), cells: {} }));
+    const [stored] = await this.context.rows.read(workflowId, [of.row_id]);
+    if (!stored) throw new RowgateError('not_found', `This sheet has no row ${show(of.row_id)}.`);
+    return action.preview(step.inputs, chain.lookup(stored.value));
+  }
+}

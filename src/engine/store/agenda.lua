@@ -1,0 +1,50 @@
+-- A sheet's agenda: the running rows that no limiter has, by the time at which they go on.
+-- The sheet's job moves due rows to `taken`, where they stay until they are saved to their next place.
+
+local SHEET_BACKUP_MS = 4000
+local SEQ_LENGTH = 12
+
+local function move(from, to, entriesWithScores)
+  local scored, entries = {}, {}
+  for index = 1, #entriesWithScores, 2 do
+    scored[index], scored[index + 1] = entriesWithScores[index + 1], entriesWithScores[index]
+    entries[#entries + 1] = entriesWithScores[index]
+  end
+  callInParts('ZADD', to, scored)
+  callInParts('ZREM', from, entries)
+end
+
+-- {sheet, holder, claim?, isIdle, count, rev?, holdWithinMs, leave?}. `isIdle`: the caller has no row in hand, so any
+-- that are still taken were dropped. Replies {now, nextAt?, workflow?, rows: [{record, dueAt}]}, with the workflow if
+-- its revision is not `rev`; or false when the sheet is no longer the caller's.
+ops['agenda.take'] = function(args)
+  runEvenIfFull()
+  local sheet = args.sheet
+  local stateKey, agendaKey, takenKey = sheetKey(sheet, 'state'), sheetKey(sheet, 'agenda'), sheetKey(sheet, 'taken')
+  local workflow = call('HGET', workflowsKey, sheet)
+  if not workflow then
+    setDue(SHEETS_QUEUE, sheet, nil)
+    return false
+  end
+  if args.claim then call('HSET', stateKey, 'holder', args.holder) end
+  if call('HGET', stateKey, 'holder') ~= args.holder then return false end
+  if args.isIdle then move(takenKey, agendaKey, call('ZRANGE', takenKey, 0, -1, 'WITHSCORES')) end
+
+  local rows = {}
+  local due = call('ZRANGEBYSCORE', agendaKey, '-inf', now, 'WITHSCORES', 'LIMIT', 0, args.count)
+  move(agendaKey, takenKey, due)
+  for index = 1, #due, 2 do
+    local record = call('HGET', sheetKey(sheet, 'rows'), string.sub(due[index], SEQ_LENGTH + 1))
+    if record then rows[#rows + 1] = { record = record, dueAt = tonumber(due[index + 1]) } else call('ZREM', takenKey, due[index]) end
+  end
+
+  local nextAt = tonumber(call('ZRANGE', agendaKey, 0, 0, 'WITHSCORES')[2])
+  local isNear = nextAt and nextAt <= now + args.holdWithinMs
+  if args.isIdle and #rows == 0 and (args.leave or not isNear) then
+    call('HDEL', stateKey, 'holder')
+    setDue(SHEETS_QUEUE, sheet, nextAt)
+    return false
+  end
+  setDue(SHEETS_QUEUE, sheet, now + SHEET_BACKUP_MS)
+  return { now = now, nextAt = nextAt, rows = rows, workflow = revOf(workflow) ~= args.rev and workflow or nil }
+end

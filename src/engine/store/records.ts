@@ -1,0 +1,63 @@
+/** The stored form of a workflow or a row: a revision token, then JSON. */
+import { randomUUID } from 'node:crypto';
+import type { Effect } from '../../plugin/store/store';
+import type { Row, Stored } from '../model';
+import { encodeShape } from '../shape';
+
+const REV_LENGTH = 8;
+
+export function encode(value: object): string {
+  return randomUUID().slice(0, REV_LENGTH) + JSON.stringify(value);
+}
+
+export function revOf(record: string): string {
+  return record.slice(0, REV_LENGTH);
+}
+
+export function decode<T>(record: string): Stored<T> {
+  return { rev: revOf(record), value: JSON.parse(record.slice(REV_LENGTH)) as T };
+}
+
+/** What happens in the same script as a row's save. */
+export interface Consequences {
+  guard?: Effect;
+  effects?: Effect[];
+  /** Puts the row on the agenda; a time that has passed means now. */
+  dueAt?: number;
+  admit?: Effect;
+  /** The row is taken from the agenda and is not through yet. */
+  staysTaken?: boolean;
+}
+
+/** What a save must know of the row as it is stored. */
+export interface Baseline {
+  rev: string;
+  shape: string;
+  isOnAgenda: boolean;
+}
+
+export interface Change extends Omit<Consequences, 'staysTaken'> {
+  sheet: string;
+  id: string;
+  seq: number;
+  from: string;
+  oldShape?: string;
+  offAgenda?: true;
+  record?: string;
+  shape?: string;
+}
+
+export function baselineOf({ rev, value: row }: Stored<Row>): Baseline {
+  return { rev, shape: encodeShape(row), isOnAgenda: row.status === 'running' && !row.heldBy };
+}
+
+export function deletion(sheet: string, { id, seq }: Row, before: Baseline | undefined, also: Consequences): Change {
+  const { staysTaken, ...consequences } = also;
+  const offAgenda = (before?.isOnAgenda && !staysTaken) || undefined;
+  return { sheet, id, seq, from: before?.rev ?? '', oldShape: before?.shape, offAgenda, ...consequences };
+}
+
+/** `before` is undefined for a new row. */
+export function saving(sheet: string, row: Row, before: Baseline | undefined, also: Consequences) {
+  return { ...deletion(sheet, row, before, also), record: encode(row), shape: encodeShape(row) };
+}

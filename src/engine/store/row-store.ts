@@ -1,0 +1,99 @@
+import { asList, storeFull, type Program } from '../../plugin/store/store';
+import { chunks } from '../../plugin/values';
+import type { Row, Stored } from '../model';
+import { decodeShape, type Shape } from '../shape';
+import { decode, type Change } from './records';
+
+/** Keeps each script to a few milliseconds. */
+export const ROWS_PER_SCRIPT = 200;
+
+export type Window = { count: number } & ({ offset: number } | { afterSeq: number } | { beforeSeq: number });
+
+/** The operations of sheets.lua and select.lua on rows. */
+export class RowStore {
+  constructor(private readonly call: Program) {}
+
+  async reserve(sheet: string, count: number, bytes: number): Promise<{ now: number; firstSeq: number }> {
+    const { now, lastSeq } = await this.call<{ now: number; lastSeq?: number }>('rows.reserve', {
+      sheet,
+      count,
+      bytes,
+    });
+    if (lastSeq === undefined) throw storeFull();
+    return { now, firstSeq: lastSeq - count + 1 };
+  }
+
+  /** All or none. False if the workflow is gone. */
+  async add(sheet: string, changes: Change[], startsRun: boolean): Promise<boolean> {
+    return (await this.call('rows.add', { sheet, changes, startsRunOf: startsRun ? sheet : undefined })) !== false;
+  }
+
+  /** Whether each change was made. One is not if its row has changed since it was read. */
+  async commit(changes: Change[], startsRunOf?: string): Promise<boolean[]> {
+    return changes.length > 0 ? this.call<boolean[]>('rows.commit', { changes, startsRunOf }) : [];
+  }
+
+  /** The rows that exist, in the order added. */
+  async read(sheet: string, rowIds: string[]): Promise<Stored<Row>[]> {
+    const records = [];
+    for (const ids of chunks([...new Set(rowIds)], ROWS_PER_SCRIPT)) {
+      records.push(...asList(await this.call<string[]>('rows.read', { sheet, ids })));
+    }
+    return inOrder(records);
+  }
+
+  counts(sheet: string): Promise<Record<string, number>> {
+    return this.call('rows.count', { sheet });
+  }
+
+  async select(sheet: string, window: Window, accept?: (shape: Shape) => boolean) {
+    const accepts: Record<string, boolean> | undefined = accept && {};
+    for (;;) {
+      type Reply = { total: number; records?: string[]; shapes?: string[] };
+      const { total, records, shapes } = await this.call<Reply>('rows.select', { sheet, accepts, ...window });
+      if (!shapes || !accepts || !accept) return { total, rows: inOrder(asList(records)) };
+      for (const shape of shapes) accepts[shape] = accept(decodeShape(shape));
+    }
+  }
+
+  /** Walks the rows that a filter accepts, a part at a time. Each part is read after the one before was handled. */
+  async *scan(
+    sheet: string,
+    from: 'first' | 'last',
+    accept?: (shape: Shape) => boolean,
+  ): AsyncGenerator<Stored<Row>[]> {
+    for (let seq = from === 'first' ? 0 : Number.MAX_SAFE_INTEGER; ;) {
+      const cursor = from === 'first' ? { afterSeq: seq } : { beforeSeq: seq };
+      const { rows } = await this.select(sheet, { count: ROWS_PER_SCRIPT, ...cursor }, accept);
+      const edge = rows.at(from === 'first' ? -1 : 0);
+      if (!edge) return;
+      seq = edge.value.seq;
+      yield rows;
+    }
+  }
+
+  /** Changes rows, reading again any that changed meanwhile. Gives how many it changed. */
+  async update(
+    sheet: string,
+    parts: AsyncIterable<Stored<Row>[]> | Iterable<Stored<Row>[]>,
+    changeOf: (stored: Stored<Row>) => Change | undefined,
+    startsRun = false,
+  ): Promise<number> {
+    let changed = 0;
+    for await (let rows of parts) {
+      while (rows.length > 0) {
+        const changes = rows.map(changeOf).filter((change) => change !== undefined);
+        const made = await this.commit(changes, startsRun ? sheet : undefined);
+        const missed = new Map(changes.filter((_, index) => !made[index]).map(({ id, from }) => [id, from]));
+        changed += changes.length - missed.size;
+        // A row that is unchanged was turned down by its guard, and would be again.
+        rows = (await this.read(sheet, [...missed.keys()])).filter(({ rev, value }) => rev !== missed.get(value.id));
+      }
+    }
+    return changed;
+  }
+}
+
+function inOrder(records: string[]): Stored<Row>[] {
+  return records.map((record) => decode<Row>(record)).sort((a, b) => a.value.seq - b.value.seq);
+}

@@ -1,0 +1,52 @@
+import { createHash } from 'node:crypto';
+import type { Outcome } from '../../plugin/action';
+import { missingInputs } from '../../plugin/configure';
+import { hasCode, RowgateError, toError } from '../../plugin/errors';
+import type { Departure } from '../../plugin/gate';
+import type { Chain } from '../chain';
+import type { Context } from '../context';
+import type { Row, Step } from '../model';
+
+/** Shaped as a UUID, which some APIs insist on. */
+function callIdOf(row: Row, step: Step): string {
+  const name = [row.id, step.id, row.run ?? 0, row.rounds?.[step.id] ?? 0].join();
+  const hex = createHash('sha256').update(name).digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
+/** Runs a step's action for a row. Whatever goes wrong is a failed cell, except that Redis is away. */
+export async function runStep(
+  context: Context,
+  chain: Chain,
+  step: Step,
+  row: Row,
+  depart?: Departure,
+): Promise<Outcome> {
+  try {
+    const action = chain.action(step);
+    const missing = missingInputs(action, step.inputs);
+    if (missing.length > 0) {
+      return {
+        type: 'fail',
+        error: `${step.id} is not configured: set ${missing.join(' and ')}, then run the failed rows.`,
+      };
+    }
+    const { attempts = 0, refusals = 0 } = row.cells[step.id] ?? {};
+    return await action.run(step.inputs, {
+      lookup: chain.lookup(row),
+      store: context.store,
+      stepKey: chain.keyOf(step.id),
+      callId: action.makesCall ? callIdOf(row, step) : '',
+      tries: { attempts, refusals },
+      depart: depart ?? (() => Promise.resolve(true)),
+    });
+  } catch (error) {
+    if (hasCode(error, 'store_unavailable')) throw error;
+    if (error instanceof RowgateError) return { type: 'fail', error: error.message };
+    // The message of an unforeseen error may quote the row or a secret, so only its name and its place are told.
+    const { name, stack = '' } = toError(error);
+    const frames = stack.split('\n').filter((line) => /^\s+at /.test(line));
+    context.log.error({ workflow_id: chain.id, step: step.id, row_id: row.id, name, frames }, 'a step threw');
+    return { type: 'fail', error: `internal_error: ${step.actionId} threw ${name}. The log says where.` };
+  }
+}

@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import { HOLD_WITHIN_MS } from '../../plugin/store/job-queue';
+import { asList } from '../../plugin/store/store';
+import { Alarm } from '../../plugin/timers';
+import type { Chain } from '../chain';
+import type { Context } from '../context';
+import type { Row } from '../model';
+import { decode, revOf } from '../store/records';
+import { ROWS_PER_SCRIPT } from '../store/row-store';
+import { Custody } from './custody';
+import type { Saver } from './saver';
+import { Trip } from './trip';
+
+const POLL_MS = 100;
+/** A row that goes on this much later than planned has lost its slot: a stall must not send such rows in a bunch. */
+const STALE_SLOT_MS = 500;
+
+interface Taken {
+  now: number;
+  nextAt?: number;
+  workflow?: string;
+  rows: { record: string; dueAt: number }[];
+}
+
+/** The work of a sheet's BullMQ job: it takes the due rows off the agenda in order, and sends each on its trip. */
+export class SheetJob {
+  readonly alarm = new Alarm();
+  private readonly holder = randomUUID();
+  private readonly trips = new Set<Promise<void>>();
+  private known?: { rev: string; chain: Chain };
+  private isLeaving = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly saver: Saver,
+    private readonly sheet: string,
+  ) {}
+
+  async run(): Promise<void> {
+    try {
+      for (let taken = await this.take(); taken; taken = await this.take()) {
+        const { now, nextAt = Infinity, workflow } = taken;
+        if (workflow) this.known = { rev: revOf(workflow), chain: this.context.chainOf(workflow) };
+        if (this.known) await this.send(this.known.chain, taken);
+        await this.alarm.sleep(this.room() > 0 ? Math.min(nextAt - now, POLL_MS) : POLL_MS);
+      }
+    } finally {
+      await Promise.all(this.trips);
+    }
+  }
+
+  /** Takes no more rows, and ends when those in hand are through. */
+  leave(): void {
+    this.isLeaving = true;
+    this.alarm.ring();
+  }
+
+  /** Also the most calls that a sheet has open with no limiter before them. */
+  private room(): number {
+    return this.isLeaving ? 0 : ROWS_PER_SCRIPT - this.trips.size;
+  }
+
+  /** If a reply is lost, its rows stay taken until this job is idle. So it first lets the rows in hand finish. */
+  private take(): Promise<Taken | false> {
+    let isRepeat = false;
+    return this.saver.patiently(async () => {
+      if (isRepeat) await Promise.all(this.trips);
+      isRepeat = true;
+      return this.context.call<Taken | false>('agenda.take', {
+        sheet: this.sheet,
+        holder: this.holder,
+        claim: !this.known,
+        isIdle: this.trips.size === 0,
+        leave: this.isLeaving,
+        count: this.room(),
+        rev: this.known?.rev,
+        holdWithinMs: HOLD_WITHIN_MS,
+      });
+    });
+  }
+
+  private async send(chain: Chain, { rows, now }: Taken): Promise<void> {
+    const trips = asList(rows).map(({ record, dueAt }) => this.resume(chain, record, now - dueAt));
+    for (const step of chain.steps) await Promise.all(trips.map((trip) => trip.stepIfLocal(step)));
+    for (const trip of trips) {
+      const finished: Promise<void> = trip
+        .finish()
+        .catch((error: unknown) => this.context.store.report(error))
+        .finally(() => {
+          this.trips.delete(finished);
+          this.alarm.ring();
+        });
+      this.trips.add(finished);
+    }
+  }
+
+  private resume(chain: Chain, record: string, lateMs: number): Trip {
+    const stored = decode<Row>(record);
+    const row = stored.value;
+    // A row is on the agenda with `heldBy` set if its limiter was deleted as it arrived.
+    row.heldBy = undefined;
+    const trip = new Trip(this.context, this.saver, chain, row, new Custody(this.saver, chain.id, stored));
+    for (const [stepId, cell] of Object.entries(row.cells)) {
+      if (cell.status === 'running' && cell.wakeAtMs) row.cells[stepId] = { status: 'complete', outputs: {} };
+    }
+    if (row.pacedBy && lateMs > STALE_SLOT_MS) {
+      row.pacedBy = undefined;
+      trip.place = 'front';
+    }
+    return trip;
+  }
+}

@@ -1,0 +1,62 @@
+import { randomUUID } from 'node:crypto';
+import { asList } from '../plugin/store/store';
+import { isoTime } from '../plugin/values';
+import type { Context, WorkflowReply } from './context';
+import type { Workflow } from './model';
+import { decode, encode } from './store/records';
+import type { WorkflowView } from './views';
+
+function view({ record, lastRunAt }: WorkflowReply): WorkflowView {
+  const { id, name, createdAtMs, updatedAtMs } = decode<Workflow>(record).value;
+  return {
+    workflow_id: id,
+    name,
+    created_at: isoTime(createdAtMs),
+    updated_at: isoTime(updatedAtMs),
+    last_run_at: lastRunAt ? isoTime(lastRunAt) : null,
+  };
+}
+
+export class Workflows {
+  constructor(private readonly context: Context) {}
+
+  async create(name: string): Promise<WorkflowView> {
+    const id = randomUUID();
+    const now = await this.context.store.now();
+    const workflow: Workflow = {
+      id,
+      name: name.trim(),
+      createdAtMs: now,
+      updatedAtMs: now,
+      columns: [],
+      steps: [],
+      stepCounts: {},
+    };
+    const record = encode(workflow);
+    await this.context.call('workflow.write', { id, from: '', record });
+    return view({ record });
+  }
+
+  /** Oldest first. */
+  async list(): Promise<WorkflowView[]> {
+    const found = new Map<string, WorkflowView>();
+    let cursor = '0';
+    do {
+      const page = await this.context.call<{ cursor: string; workflows: WorkflowReply[] }>('workflow.scan', { cursor });
+      for (const workflow of asList(page.workflows).map(view)) found.set(workflow.workflow_id, workflow);
+      cursor = page.cursor;
+    } while (cursor !== '0');
+    return [...found.values()].sort((a, b) => a.created_at.localeCompare(b.created_at));
+  }
+
+  async get(id: string) {
+    const workflow = view(await this.context.read(id));
+    return { ...workflow, sheets: [{ sheet_id: id, name: workflow.name, is_main_sheet: true }] };
+  }
+
+  /** With its rows and limiters. Gives the workflow as it was. */
+  async remove(id: string) {
+    const result = await this.get(id);
+    return this.context.edit(id, () => ({ result, deletes: true }));
+  }
+}
