@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { RowgateError } from '../local-redis/errors';
+import { RowgateError } from '../plugin/errors';
 
 /**
  * Makes the data folder if need be and runs `work` on its full path. What the file system refuses

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
-import { RowgateError } from '../local-redis/errors';
+import { RowgateError } from '../plugin/errors';
+import { addRedisOption, addServeOptions, type ServeOptions, type StoreOptions } from './options';
 
 const EXIT_BAD_INPUT = 2;
 
@@ -17,6 +18,17 @@ const program = new Command('rowgate')
   .exitOverride();
 
 // Each command imports its code when it runs, so that --help and bad usage answer at once.
+addServeOptions(program.command('serve'))
+  .description('run the JSON API, the builder page and the workers')
+  .addHelpText(
+    'after',
+    '\nThe API key is made at the first start and kept in the data folder. ROWGATE_API_KEY overrides it.',
+  )
+  .action(async (options: ServeOptions) => (await import('./serve.js')).serve(options));
+
+addRedisOption(program.command('demo'))
+  .description('send rows to a strict local API, without and then with the limiter')
+  .action(async (options: Pick<StoreOptions, 'redisUrl'>) => (await import('./demo/demo.js')).demo(options));
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {

@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import { Redis, type RedisOptions } from 'ioredis';
+import { Cluster, Redis } from 'ioredis';
 import type { Logger } from 'pino';
 import { startLocalRedis } from '../local-redis/local-redis';
 import { ONE_ATTEMPT, ping } from '../local-redis/probe';
-import { RowgateError } from '../local-redis/errors';
+import { RowgateError } from '../plugin/errors';
+import type { Connection } from '../plugin/store/connection';
 import { inDataDir } from './data-dir';
 import type { StoreOptions } from './options';
 
 export interface OpenedRedis {
-  connection: string | RedisOptions;
+  connection: Connection;
   /** Stops rowgate's own Redis, so call it after everything that uses the connection has closed. */
   close(): Promise<void>;
 }
@@ -23,16 +24,22 @@ export async function openRedis(
   const client = new Redis(url.href, ONE_ATTEMPT);
   try {
     await ping(client, log);
+    const isCluster = (await client.info('cluster')).includes('cluster_enabled:1');
+    return { connection: isCluster ? clusterAround(client) : url.href, close: () => Promise.resolve() };
   } catch (error) {
     throw new RowgateError(
-      'redis_unavailable',
+      'store_unavailable',
       `Cannot use the Redis at ${url.host}: ${(error as Error).message}. ` +
         'Check --redis-url or REDIS_URL, or leave both out and rowgate starts a Redis of its own.',
     );
   } finally {
     client.disconnect();
   }
-  return { connection: url.href, close: () => Promise.resolve() };
+}
+
+/** Never connected itself: the store copies its settings. Every node takes the credentials and TLS of the named one. */
+function clusterAround({ options: { host, port, username, password, tls } }: Redis): Cluster {
+  return new Cluster([{ host, port }], { lazyConnect: true, redisOptions: { username, password, tls } });
 }
 
 /** The message never repeats the value: in a malformed URL there is no telling which part is the password. */

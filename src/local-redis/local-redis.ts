@@ -2,7 +2,7 @@ import { chmodSync, mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { RowgateError } from './errors';
+import { RowgateError } from '../plugin/errors';
 import { claimFolder } from './ownership';
 import { findProgram } from './program';
 import { SOCKET_NAME, spawnServer, stopOrphan, type ServerProcess } from './server-process';

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { RowgateError } from './errors';
+import { RowgateError } from '../plugin/errors';
 
 const PROGRAMS = ['redis-server', 'valkey-server'];
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import type { Logger } from 'pino';
-import { RowgateError } from './errors';
+import { RowgateError } from '../plugin/errors';
 import { isListening, ONE_ATTEMPT, ping, POLL_MS } from './probe';
 
 export const SOCKET_NAME = 'redis.sock';
@@ -60,7 +60,7 @@ export function spawnServer(program: string, folder: string, log: Logger): Serve
       }
     }
     const lastLines = readFileSync(logPath, 'utf8').trim().split('\n').slice(-LOG_LINES_SHOWN).join('\n');
-    throw new RowgateError('redis_unavailable', `${program} did not start (${ending}). It said:\n${lastLines}`);
+    throw new RowgateError('store_unavailable', `${program} did not start (${ending}). It said:\n${lastLines}`);
   }
 
   return { ready: waitUntilReady(), exited, stop: () => void child.kill('SIGTERM') };
@@ -80,7 +80,7 @@ export async function stopOrphan(folder: string, log: Logger): Promise<void> {
   client.disconnect();
   if (await isListening(path)) {
     throw new RowgateError(
-      'redis_unavailable',
+      'store_unavailable',
       `The Redis that an earlier rowgate left at ${path} does not shut down (${outcome}). End it, then start again.`,
     );
   }

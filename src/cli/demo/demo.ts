@@ -1,0 +1,96 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { randomUUID } from 'node:crypto';
+import { pino } from 'pino';
+import { startServer } from '../../api/server';
+import { connect, type Connection } from '../../plugin/store/connection';
+import { newApiKey } from '../data-dir';
+import { openRedis } from '../open-redis';
+import type { StoreOptions } from '../options';
+import { exitCodeFor, stopSignal } from '../stop-signal';
+import { describeOutcome, describeReleases, isFlawless, type Outcome } from './report';
+import { sendRows, type Session, type Step } from './send-rows';
+import { startStrictApi } from './strict-api';
+
+const API_CALLS_PER_SECOND = 10;
+/** A little under the API's limit, because calls do not arrive quite as evenly as they leave. */
+const LIMITER: Step = { action_id: 'rate_limiter', inputs: { requests: '8', per: 'second' } };
+const EMAILS = Array.from({ length: 30 }, (_, index) => `lead${index + 1}@example.com`);
+
+/** Sends the same rows to a strict API without and with the limiter. Exit code 1 means the limited run had a fault. */
+export async function demo({ redisUrl }: Pick<StoreOptions, 'redisUrl'>): Promise<void> {
+  const stop = stopSignal();
+  try {
+    process.exitCode = (await withThrowawayServer(redisUrl, stop, compare)) ? 0 : 1;
+  } catch (error) {
+    if (!stop.aborted) throw error;
+    process.exitCode = exitCodeFor(stop.reason as NodeJS.Signals);
+  }
+}
+
+async function compare(session: Session): Promise<boolean> {
+  console.log(`A local API allows ${API_CALLS_PER_SECOND} calls a second. ${EMAILS.length} rows are sent to it twice.`);
+
+  console.log('\nWithout the limiter: http_api_call');
+  console.log(describeOutcome(await callStrictApi(session, [])));
+
+  console.log(`\nWith the limiter: rate_limiter ${JSON.stringify(LIMITER.inputs)} -> http_api_call`);
+  const limited = await callStrictApi(session, [LIMITER]);
+  console.log(`${describeOutcome(limited)}\n\n${describeReleases(limited.rows, 'rate_limiter_1')}`);
+
+  if (!isFlawless(limited))
+    console.error('\nrowgate: the limited run should have delivered every row with no refusal.');
+  return isFlawless(limited);
+}
+
+/** Each run gets an API of its own, so that neither starts with the other's calls on its count. */
+async function callStrictApi(session: Session, stepsBefore: Step[]): Promise<Outcome> {
+  const api = await startStrictApi(API_CALLS_PER_SECOND);
+  const inputs = { method: 'POST', endpoint: `${api.url}/leads`, body: [{ name: 'email', value: '{{input.email}}' }] };
+  try {
+    const rows = await sendRows(session, [...stepsBefore, { action_id: 'http_api_call', inputs }], EMAILS);
+    return { ...api.tally, rows };
+  } finally {
+    api.close();
+  }
+}
+
+/** Runs `work` against a real server whose data is gone afterwards, from the disk or from the user's Redis. */
+async function withThrowawayServer<T>(
+  redisUrl: string | undefined,
+  stop: AbortSignal,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const log = pino({ level: 'error' }, process.stderr);
+  const namespace = `demo-${randomUUID()}`;
+  const apiKey = newApiKey();
+  const dataDir = mkdtempSync(join(tmpdir(), 'rowgate-demo-'));
+  process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
+
+  const redis = await openRedis({ redisUrl, dataDir }, log);
+  try {
+    const { connection } = redis;
+    const server = await startServer({ connection, namespace, host: '127.0.0.1', port: 0, apiKey, log });
+    return await work({ url: server.url, apiKey, stop }).finally(async () => {
+      await server.close();
+      await deleteNamespace(connection, namespace);
+    });
+  } finally {
+    await redis.close();
+  }
+}
+
+async function deleteNamespace(connection: Connection, namespace: string): Promise<void> {
+  const client = connect(connection, false);
+  try {
+    await client.ping();
+    for (const node of 'nodes' in client ? client.nodes('master') : [client]) {
+      for await (const keys of node.scanStream({ match: `*{${namespace}}*`, count: 1000 }) as AsyncIterable<string[]>) {
+        if (keys.length > 0) await node.unlink(keys);
+      }
+    }
+  } finally {
+    client.disconnect();
+  }
+}

@@ -1,0 +1,46 @@
+import { once } from 'node:events';
+import { destination, pino } from 'pino';
+import { startServer } from '../api/server';
+import { RowgateError } from '../plugin/errors';
+import { loadApiKey } from './data-dir';
+import { openRedis } from './open-redis';
+import type { ServeOptions } from './options';
+import { stopSignal } from './stop-signal';
+
+const UNKNOWN_HOST = 'this machine has no such address. Name one of its own with --host, or 0.0.0.0 for all';
+const LISTEN_ADVICE: Record<string, string> = {
+  EADDRINUSE: 'the port is in use. Stop the program that has it, or name another with --port',
+  EACCES: 'this user may not open that port. Name one above 1023 with --port',
+  EADDRNOTAVAIL: UNKNOWN_HOST,
+  ENOTFOUND: UNKNOWN_HOST,
+  EAI_AGAIN: UNKNOWN_HOST,
+};
+
+/** Runs the API, the builder page and the workers until the process is asked to stop. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { namespace, host, port } = options;
+  const stop = stopSignal();
+  const stopped = once(stop, 'abort');
+  // A terminal that has been closed fails every write, which must not cut the shutdown short.
+  const log = pino(destination({ dest: process.stderr.fd, sync: true }).on('error', () => {}));
+
+  const apiKey = await loadApiKey(options.dataDir);
+  const redis = await openRedis(options, log);
+  try {
+    const server = await startServer({ connection: redis.connection, namespace, host, port, apiKey, log }).catch(
+      (error: NodeJS.ErrnoException) => {
+        const advice = LISTEN_ADVICE[error.code ?? ''];
+        throw advice ? new RowgateError('cannot_listen', `Cannot listen on ${host} port ${port}: ${advice}.`) : error;
+      },
+    );
+    // A browser never sends the part after "#", so the key stays out of request logs and proxies.
+    console.log(`rowgate is running. This link signs you in:\n${server.url}/#key=${encodeURIComponent(apiKey)}`);
+
+    await stopped;
+    log.info({ signal: stop.reason }, 'Stopping once the calls in flight have finished; signal again to exit at once');
+    await server.close();
+  } finally {
+    await redis.close();
+  }
+  log.info('Stopped');
+}

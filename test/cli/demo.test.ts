@@ -1,0 +1,58 @@
+import { readdirSync } from 'node:fs';
+import { isFlawless, type Outcome } from '../../src/cli/demo/report';
+import { tempDir } from '../support/cleanup';
+import { runCli, spawnCli } from '../support/process';
+import { redisClient, startRedis } from '../support/redis';
+import { until } from '../support/wait';
+
+const figures = (stdout: string) =>
+  [...stdout.matchAll(/(\d+) calls, (\d+) refused with 429, (\d+) in the busiest second; (\d+) of 30/g)].map(
+    ([, calls, refused, busiest, delivered]) => ({
+      calls: +calls,
+      refused: +refused,
+      busiest: +busiest,
+      delivered: +delivered,
+    }),
+  );
+
+describe('rowgate demo', () => {
+  test('shows refusals without the limiter and none with it, and leaves no file', async () => {
+    const folder = tempDir();
+    const { code, stdout, stderr } = await runCli(['demo'], { cwd: folder, env: { TMPDIR: folder } });
+    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+
+    const [unlimited, limited] = figures(stdout);
+    expect(unlimited.refused).toBeGreaterThan(0);
+    expect(limited).toMatchObject({ calls: 30, refused: 0, delivered: 30 });
+    expect(stdout).toMatch(/lead30@example.com +\d{4}-\d\d-\d\dT[\d:.]{12}Z/);
+    expect(Number(/smallest gap: (\d+) ms/.exec(stdout)![1])).toBeGreaterThanOrEqual(125);
+    expect(readdirSync(folder)).toEqual([]);
+  });
+
+  test("uses the user's Redis when one is named, and leaves it as it was", async () => {
+    const redis = await startRedis();
+    const client = redisClient(redis.url);
+    await client.set('theirs', '1');
+    const { code } = await runCli(['demo'], { env: { REDIS_URL: redis.url, PATH: '' } });
+    expect(code).toBe(0);
+    expect(await client.keys('*')).toEqual(['theirs']);
+  });
+
+  test('leaves no file after Ctrl-C either', async () => {
+    const folder = tempDir();
+    const demo = spawnCli(['demo'], { cwd: folder, env: { TMPDIR: folder } });
+    await until(() => demo.output.stdout.includes('With the limiter'), 'the second run');
+    demo.pressCtrlC();
+    expect(await demo.exited).toMatchObject({ code: 130, stderr: '' });
+    expect(readdirSync(folder)).toEqual([]);
+  });
+
+  test.each([
+    [0, 'complete', true],
+    [1, 'complete', false],
+    [0, 'has_failures', false],
+    [0, 'running', false],
+  ])('counts a limited run with %i refusals and a row that is %s as passed: %s', (refused, row_status, passed) => {
+    expect(isFlawless({ refused, rows: [{ row_status }] } as Outcome)).toBe(passed);
+  });
+});

@@ -1,0 +1,84 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import manifest from '../../package.json';
+import { tempDir } from '../support/cleanup';
+import { spawnProgram } from '../support/process';
+
+const CHECKOUT = resolve(__dirname, '../..');
+let project: string;
+let installed: string;
+
+/** Unpacks `npm pack`'s file in a project outside the checkout. Only declared dependencies are linked in. */
+beforeAll(() => {
+  project = tempDir();
+  installed = join(project, 'node_modules/rowgate');
+  execFileSync('npm', ['pack', '--silent', '--ignore-scripts', '--pack-destination', project], { cwd: CHECKOUT });
+  const [archive] = readdirSync(project);
+  mkdirSync(installed, { recursive: true });
+  execFileSync('tar', ['-xzf', join(project, archive), '--strip-components=1', '-C', installed]);
+  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
+    const link = join(project, 'node_modules', name);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(CHECKOUT, 'node_modules', name), link);
+  }
+}, 120_000);
+
+const node = (...args: string[]) => spawnProgram(process.execPath, args, { cwd: project }).exited;
+
+describe('the packed package', () => {
+  test('runs the demo', async () => {
+    const { code, stdout } = await node(join(installed, manifest.bin.rowgate), 'demo');
+    expect(stdout).toContain('30 calls, 0 refused');
+    expect(code).toBe(0);
+  });
+
+  test('carries the builder page, the schemas and the reference pages', () => {
+    expect(readdirSync(installed, { recursive: true })).toEqual(
+      expect.arrayContaining([
+        'dist/page/index.html',
+        'schemas/rate_limiter.schema.json',
+        'action-detail/rate_limiter.txt',
+      ]),
+    );
+  });
+
+  test('gives the same names to import as to require', async () => {
+    const list =
+      'console.log(Object.keys(rowgate).filter((name) => !/^(default|__esModule|module.exports)$/.test(name)).sort().join())';
+    const required = await node('-e', `const rowgate = require('rowgate'); ${list}`);
+    const imported = await node('--input-type=module', '-e', `import * as rowgate from 'rowgate'; ${list}`);
+    expect(required.stdout).toContain('createRateLimiter');
+    expect(imported).toEqual(required);
+  });
+
+  test('starts nothing and loads no web server when it is imported', async () => {
+    const { stdout } = await node(
+      '-e',
+      `require('rowgate');
+       const servers = Object.keys(require.cache).filter((file) => file.includes('fastify'));
+       console.log(JSON.stringify({ running: process.getActiveResourcesInfo(), servers }));`,
+    );
+    expect(JSON.parse(stdout)).toEqual({ running: [], servers: [] });
+  });
+
+  test('has types for ES modules and for CommonJS', async () => {
+    const source = `
+      import { createRateLimiter, RetryLater } from 'rowgate';
+      const limiter = createRateLimiter({
+        connection: 'redis://127.0.0.1:6379',
+        onRelease: ({ released_at }) => Promise.reject(new RetryLater(released_at.length)),
+      });
+      // @ts-expect-error A row needs its id.
+      void limiter.submit('crm', [{}]);`;
+    const files = ['use.mts', 'use.cts'];
+    for (const file of files) writeFileSync(join(project, file), source);
+    const flags = ['--noEmit', '--strict', '--module', 'node16', '--target', 'es2022', '--types', 'node'];
+    const result = await node(require.resolve('typescript/bin/tsc'), ...flags, ...files);
+    expect(result).toMatchObject({ code: 0, stdout: '' });
+  }, 120_000);
+
+  test('has no script that runs on installing it', () => {
+    expect(Object.keys(manifest.scripts).filter((name) => /^(pre|post)?install$/.test(name))).toEqual([]);
+  });
+});
