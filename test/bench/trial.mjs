@@ -1,0 +1,9 @@
+// Runs one case of one trial in a process of its own, on an empty Redis, and sends the figures to run.mjs.
+import { Redis } from 'ioredis';
+
+const { name, url, ...settings } = JSON.parse(process.argv[2]);
+const redis = new Redis(url);
+await redis.flushall('SYNC');
+await redis.slowlog('RESET');
+const figures = await (await import(`./trials/${name}.mjs`)).run({ url, redis, ...settings });
+process.send(figures, () => process.exit(0));
