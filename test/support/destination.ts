@@ -3,12 +3,15 @@ import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'nod
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { epochMs, watchArrivals } from './arrivals';
 import { onCleanup } from './cleanup';
 import { until } from './wait';
 
 export interface Call {
   /** Epoch milliseconds, with a fraction, at which the request's head arrived. */
   atMs: number;
+  /** It had not arrived by this time. On a busy machine that can be long before `atMs`: see arrivals.ts. */
+  earliestMs: number;
   method: string;
   url: string;
   headers: IncomingHttpHeaders;
@@ -41,13 +44,14 @@ async function send(response: ServerResponse, call: Call, reply: Reply) {
 export async function startDestination(script: Script = () => {}) {
   const calls: Call[] = [];
   const server = createServer(async (request, response) => {
-    const atMs = performance.timeOrigin + performance.now();
+    const arrival = { atMs: epochMs(), earliestMs: quietAtMs() };
     const body = await text(request).catch(() => undefined);
     if (body === undefined) return; // The caller died half way through its request.
-    const call: Call = { atMs, method: request.method!, url: request.url!, headers: request.headers, body };
+    const call: Call = { ...arrival, method: request.method!, url: request.url!, headers: request.headers, body };
     if (body && request.headers['content-type']?.includes('json')) call.json = JSON.parse(body);
     await send(response, call, (await script(call, calls.push(call) - 1)) ?? {});
   });
+  const quietAtMs = watchArrivals(server);
 
   const listen = (port: number) => once(server.listen(port, '127.0.0.1'), 'listening');
   async function stop() {

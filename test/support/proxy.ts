@@ -1,0 +1,50 @@
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
+import { onCleanup } from './cleanup';
+
+/** After a lost reply the connection is `cut`, or stays open and `silent`, as when a firewall has forgotten it. */
+export type Loss = 'cut' | 'silent';
+
+/** A TCP proxy on loopback in front of a Redis that the test has started. It is closed at cleanup. */
+export async function startProxy(redisUrl: string) {
+  const clients = new Set<Socket>();
+  let trap: { pattern: RegExp; loss: Loss; sprung(): void } | undefined;
+
+  const server = createServer({ noDelay: true }, (client) => {
+    const redis = connect({ host: '127.0.0.1', port: Number(new URL(redisUrl).port), noDelay: true });
+    let isSilent = false;
+    const end = () => {
+      clients.delete(client);
+      client.destroy();
+      redis.destroy();
+    };
+    clients.add(client);
+    client.on('error', end).on('close', end).pipe(redis);
+    redis.on('error', end).on('close', end);
+    redis.on('data', (reply) => {
+      if (isSilent) return;
+      if (!trap?.pattern.test(reply.toString())) return void client.write(reply);
+      isSilent = true;
+      if (trap.loss === 'cut') end();
+      trap.sprung();
+      trap = undefined;
+    });
+  });
+
+  const cut = () => clients.forEach((client) => client.destroy());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onCleanup(() => {
+    server.close();
+    cut();
+  });
+
+  return {
+    url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    /** Ends every open connection. New ones are accepted. */
+    cut,
+    /** Drops the next reply that matches, after Redis has done the work. Resolves once it has. */
+    loseReply: (pattern: RegExp, loss: Loss) => new Promise<void>((sprung) => (trap = { pattern, loss, sprung })),
+  };
+}
+
+export type RedisProxy = Awaited<ReturnType<typeof startProxy>>;
