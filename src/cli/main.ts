@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { RowgateError } from '../plugin/errors';
 import { addRedisOption, addServeOptions, type ServeOptions, type StoreOptions } from './options';
+import { addRunCommand } from './run/command';
 
 const EXIT_BAD_INPUT = 2;
 
@@ -25,6 +26,8 @@ addServeOptions(program.command('serve'))
     '\nThe API key is made at the first start and kept in the data folder. ROWGATE_API_KEY overrides it.',
   )
   .action(async (options: ServeOptions) => (await import('./serve.js')).serve(options));
+
+addRunCommand(program);
 
 addRedisOption(program.command('demo'))
   .description('send rows to a strict local API, without and then with the limiter')

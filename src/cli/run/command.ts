@@ -1,0 +1,58 @@
+import { Option, type Command } from 'commander';
+import { addStoreOptions, type StoreOptions } from '../options';
+
+export interface RunOptions extends StoreOptions {
+  format: 'csv' | 'jsonl';
+  dryRun?: boolean;
+  retryFailed?: boolean;
+  restart?: boolean;
+}
+
+const HELP = `
+A workflow file:
+  {"name": "Contacts to the CRM", "steps": [
+    {"action_id": "rate_limiter", "inputs": {"requests": "9", "per": "second"}},
+    {"action_id": "http_api_call", "inputs": {
+      "method": "POST", "endpoint": "https://crm.example.com/contacts",
+      "headers": [{"name": "Authorization", "value": "Bearer {{secret.TOKEN}}"}],
+      "body": [{"name": "company", "value": "{{input.company_name}}"}]}}]}
+
+{{input.company_name}} is the column "Company Name". {{secret.TOKEN}} is the
+variable ROWGATE_SECRET_TOKEN.
+
+A run is known by the workflow's name and the rows file's content. Stop it at
+any time: the same command goes on where it was, and once the run is finished
+only prints the results. An edited rows file is a new run, and is sent in full.
+
+Examples:
+  rowgate run workflow.json contacts.csv --dry-run
+  rowgate run workflow.json contacts.csv > results.csv
+  rowgate run workflow.json contacts.csv --retry-failed > results.csv
+
+Exit codes:
+  0    every row is through
+  1    a row failed, or the limiter paused itself
+  2    bad input; nothing was sent
+  130  stopped by Ctrl-C`;
+
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command('run')
+    .summary('send a file of rows through a chain of steps')
+    .description(
+      'Sends a file of rows through a chain of steps. Progress goes to standard error and results to standard output.',
+    )
+    .argument('<workflow>', 'a JSON file with a name and steps')
+    .argument('<rows>', 'a CSV, TSV, JSON or JSON Lines file in UTF-8')
+    .option('--dry-run', 'print the first request and the forecast; send nothing')
+    .addOption(new Option('--format <format>', 'how to print the results').choices(['csv', 'jsonl']).default('csv'))
+    .option('--retry-failed', 'send failed rows again, from the step that failed')
+    .addOption(new Option('--restart', 'forget this run and send every row again').conflicts('retryFailed'));
+
+  addStoreOptions(command)
+    .addHelpText('after', HELP)
+    .action(async (workflowPath: string, rowsPath: string, options: RunOptions) => {
+      const { run } = await import('./run.js');
+      process.exitCode = await run(workflowPath, rowsPath, options);
+    });
+}

@@ -1,0 +1,93 @@
+/** Brings the stored run in line with the two files. Nothing is sent meanwhile: the engine has not been started. */
+import type { Engine } from '../../engine/engine';
+import type { NodeView } from '../../engine/views';
+import { hasCode, RowgateError } from '../../plugin/errors';
+import type { Values } from '../../plugin/values';
+import { createWorkflow } from './check';
+import type { Progress } from './progress';
+import { rowsOf, type RowsFile } from './rows-file';
+import { Sheet } from './sheet';
+
+/** The namespace tells runs apart. Within it, this name tells the run from a workflow that is only being checked. */
+const RUN = 'run';
+const BATCH = { rows: 500, length: 1024 * 1024 };
+
+export const chainOf = (steps: NodeView[]): string => steps.map((step) => step.action_id).join(' -> ');
+
+export async function findRun(engine: Engine, signal: AbortSignal): Promise<Sheet | undefined> {
+  const found = (await engine.workflows.list()).find((workflow) => workflow.name === RUN);
+  return found && new Sheet(engine, found.workflow_id, signal);
+}
+
+/** Takes the place of any run that was stored. */
+export async function createRun(
+  engine: Engine,
+  steps: NodeView[],
+  rows: RowsFile,
+  signal: AbortSignal,
+): Promise<Sheet> {
+  const old = await findRun(engine, signal);
+  if (old) await engine.workflows.remove(old.id);
+  const id = await createWorkflow(engine, RUN, rows);
+  for (const { action_id } of steps) await engine.steps.add(id, { action_id });
+  return new Sheet(engine, id, signal);
+}
+
+/** Configure Action merges, so what the file no longer has is unset by name. */
+export async function applySteps(sheet: Sheet, steps: NodeView[]): Promise<void> {
+  const { engine, id } = sheet;
+  const stored = await sheet.steps();
+  for (const [index, step] of steps.entries()) {
+    const { inputs, run_if = null, continue_workflow_if_action_fails = null, note = null } = step;
+    const unset = Object.fromEntries(Object.keys(stored[index]?.inputs ?? {}).map((name) => [name, null]));
+    const body = { inputs: { ...unset, ...inputs }, run_if, continue_workflow_if_action_fails, note };
+    const configure = () => engine.steps.configure(id, step.action_instance_id, body);
+
+    await configure().catch(async (error: unknown) => {
+      if (!hasCode(error, 'conflict')) throw error;
+      // A key cannot change under waiting rows. They are taken out here, and start again in their new lanes.
+      await engine.runs.stop(id);
+      await configure().catch(explainConflict);
+    });
+  }
+}
+
+function explainConflict(error: unknown): never {
+  if (!hasCode(error, 'conflict')) throw error;
+  throw new RowgateError(
+    'conflict',
+    'The key cannot change yet, because calls were in flight when the run was killed. ' +
+      'Run it with the old key until rows move, stop it with Ctrl-C, and then change the key.',
+  );
+}
+
+/** Each add is atomic and rows are added in order, so the number stored says where a killed import left off. */
+export async function importRows(sheet: Sheet, rows: RowsFile, progress: Progress, signal: AbortSignal): Promise<void> {
+  const storedCount = (await sheet.summary()).total_count;
+  if (storedCount === rows.rowCount) return;
+  let batch: Values[] = [];
+  let batchLength = 0;
+  let done = 0;
+
+  async function store(): Promise<void> {
+    signal.throwIfAborted();
+    const [problem] = (await sheet.engine.rows.add(sheet.id, batch, 'all')).rejected.flatMap(({ errors }) => errors);
+    if (problem) throw new RowgateError('invalid_file', `${rows.path}: ${problem.message}`);
+    [batch, batchLength] = [[], 0];
+    progress.show({ label: 'Storing', done, total: rows.rowCount });
+  }
+
+  try {
+    for await (const { values } of rowsOf(rows)) {
+      // The last batch waits until the file is known to be unchanged, since a full count marks the import as whole.
+      if (batch.length >= BATCH.rows || batchLength >= BATCH.length) await store();
+      if (++done > rows.rowCount || done <= storedCount) continue;
+      batch.push(values);
+      batchLength += JSON.stringify(values).length;
+    }
+    await store();
+  } catch (error) {
+    if (hasCode(error, 'invalid_file')) await sheet.engine.workflows.remove(sheet.id);
+    throw error;
+  }
+}

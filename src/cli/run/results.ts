@@ -1,0 +1,66 @@
+import { pipeline } from 'node:stream/promises';
+import { ResultsCsv } from '../../files/results-csv';
+import type { RunOptions } from './command';
+import type { Sheet } from './sheet';
+import { count, plural, printable } from './wording';
+
+const ERROR_SHOWN_LENGTH = 200;
+
+/** Writes to standard output at its reader's pace. A reader that leaves early, such as `head`, is no fault. */
+export async function print(texts: AsyncIterable<string> | Iterable<string>): Promise<void> {
+  async function* shown() {
+    for await (const text of texts) yield process.stdout.isTTY ? printable(text) : text;
+  }
+  process.stdout.on('error', () => {});
+  await pipeline(shown, process.stdout).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
+
+export async function* results(
+  sheet: Sheet,
+  columnNames: string[],
+  format: RunOptions['format'],
+): AsyncGenerator<string> {
+  if (format === 'jsonl') {
+    for await (const rows of sheet.pages()) yield rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+    return;
+  }
+  const csv = new ResultsCsv(
+    columnNames,
+    (await sheet.steps()).map((step) => step.action_instance_id),
+  );
+  for await (const rows of sheet.pages()) csv.measure(rows);
+  yield csv.header();
+  for await (const rows of sheet.pages()) yield csv.lines(rows);
+}
+
+export const howToGoOn = ({ restart }: RunOptions): string =>
+  `Run the same command${restart ? ', without --restart,' : ''} to go on.`;
+
+/** How the rows stand, the first failure, and what to do next. */
+export async function closingLines(
+  sheet: Sheet,
+  pausedBecause: string | undefined,
+  options: RunOptions,
+): Promise<string[]> {
+  const { total_count, rows, cells } = await sheet.summary();
+  const unfinished = rows.running + rows.pending;
+  const left = unfinished > 0 ? `, ${count(unfinished)} waiting` : '';
+  const lines = [
+    `${plural(total_count, 'row')}: ${count(rows.complete)} complete, ${count(rows.has_failures)} failed${left}.`,
+  ];
+
+  for (const [stepId, { failed, condition_not_met }] of Object.entries(cells)) {
+    if (condition_not_met) lines.push(`${stepId}: condition not met for ${plural(condition_not_met, 'row')}.`);
+    if (!failed) continue;
+    for await (const [first] of sheet.pages({ status_filters: [{ action_instance_id: stepId, is: ['failed'] }] })) {
+      const error = first?.cells[stepId]?.error?.replace(/\s+/g, ' ').slice(0, ERROR_SHOWN_LENGTH);
+      lines.push(`${stepId} failed for ${plural(failed, 'row')}. The first: ${error}`);
+      break;
+    }
+  }
+  if (pausedBecause) lines.push(pausedBecause, `Mend the cause. ${howToGoOn(options)}`);
+  if (rows.has_failures > 0) lines.push('Add --retry-failed to send the failed rows again.');
+  return lines;
+}

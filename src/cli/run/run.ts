@@ -1,0 +1,133 @@
+import type { Engine } from '../../engine/engine';
+import type { NodeView } from '../../engine/views';
+import { exitCodeFor, stopSignal } from '../stop-signal';
+import { secretProblems, withCheckedSteps } from './check';
+import type { RunOptions } from './command';
+import { describeRun } from './dry-run';
+import { applySteps, chainOf, createRun, findRun, importRows } from './prepare';
+import { Progress } from './progress';
+import { closingLines, howToGoOn, print, results } from './results';
+import { checkRowsFile, type RowsFile } from './rows-file';
+import { namespaceOf, withEngine } from './session';
+import { finishedCount, type Sheet } from './sheet';
+import { watch } from './watch';
+import { count, plural } from './wording';
+import { badFile, readWorkflowFile, type WorkflowFile } from './workflow-file';
+
+const EXIT_UNFINISHED = 1;
+
+interface Job {
+  engine: Engine;
+  workflow: WorkflowFile;
+  rows: RowsFile;
+  options: RunOptions;
+  progress: Progress;
+  signal: AbortSignal;
+}
+
+/** What the command is about to do. */
+interface Plan {
+  /** The stored run that it goes on with. With none, it starts afresh. */
+  kept?: Sheet;
+  rowsToSend: number;
+  news: string;
+}
+
+/** Gives the exit code. Bad input is thrown as a `RowgateError`, always before anything is sent. */
+export async function run(workflowPath: string, rowsPath: string, options: RunOptions): Promise<number> {
+  const progress = new Progress(process.stderr);
+  const workflow = await readWorkflowFile(workflowPath);
+  const rows = await checkRowsFile(rowsPath, progress);
+  const signal = stopSignal();
+  signal.addEventListener('abort', () => progress.say('Stopping once the calls in flight are answered.'));
+  try {
+    return await withEngine(options, namespaceOf(options.namespace, workflow.name, rows.sha256), progress, (engine) =>
+      (options.dryRun ? dryRun : send)({ engine, workflow, rows, options, progress, signal }),
+    );
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    progress.say(`Stopped. ${howToGoOn(options)}`);
+    return exitCodeFor(signal.reason as NodeJS.Signals);
+  }
+}
+
+function dryRun(job: Job): Promise<number> {
+  const { engine, workflow, rows, progress } = job;
+  return withCheckedSteps(engine, workflow, rows, async (steps, workflowId) => {
+    const { rowsToSend, news } = await plan(job, steps);
+    progress.say(news);
+    await print([await describeRun(engine, workflowId, steps, rows, rowsToSend)]);
+    for (const problem of secretProblems(steps)) progress.say(`Warning: ${problem}`);
+    progress.say('This was a dry run. Nothing was sent.');
+    return 0;
+  });
+}
+
+async function send(job: Job): Promise<number> {
+  const { engine, workflow, rows, options, progress, signal } = job;
+  const steps = await withCheckedSteps(engine, workflow, rows, (checked) => checked);
+  const { kept, rowsToSend, news } = await plan(job, steps);
+  const unsetSecrets = rowsToSend > 0 ? secretProblems(steps) : [];
+  if (unsetSecrets.length > 0) throw badFile(workflow.path, unsetSecrets);
+  progress.say(news);
+
+  const sheet = kept ?? (await createRun(engine, steps, rows, signal));
+  let pausedBecause: string | undefined;
+  if (rowsToSend > 0) {
+    await applySteps(sheet, steps);
+    await importRows(sheet, rows, progress, signal);
+    if (options.retryFailed) await engine.runs.runFailed(sheet.id);
+    await engine.runs.run(sheet.id);
+    for (const { stepId, paused } of await sheet.limiters()) if (paused) await engine.limiters.resume(sheet.id, stepId);
+    engine.start();
+    pausedBecause = await watch(sheet, progress, signal);
+    progress.clear();
+  }
+
+  let isWritten = true;
+  await print(results(sheet, rows.columnNames, options.format)).catch((error: NodeJS.ErrnoException) => {
+    if (error.syscall !== 'write') throw error;
+    progress.say(`Cannot write the results (${error.message}). They are kept: run the same command to print them.`);
+    isWritten = false;
+  });
+  for (const line of await closingLines(sheet, pausedBecause, options)) progress.say(line);
+  return isWritten && (await sheet.summary()).rows.complete === rows.rowCount ? 0 : EXIT_UNFINISHED;
+}
+
+/** Changes nothing. */
+async function plan({ engine, workflow, rows, options, signal }: Job, steps: NodeView[]): Promise<Plan> {
+  const afresh = {
+    rowsToSend: rows.rowCount,
+    news: `New run: ${plural(rows.rowCount, 'row')} through ${chainOf(steps)}.`,
+  };
+  const kept = options.restart ? undefined : await findRun(engine, signal);
+  if (!kept) return afresh;
+
+  const summary = await kept.summary();
+  const storedChain = chainOf(await kept.steps());
+  const isSameChain = storedChain === chainOf(steps);
+  const ofAll = `of ${plural(rows.rowCount, 'row')}`;
+  // Sending starts only when every row is stored, so until then another chain costs nothing.
+  if (summary.total_count < rows.rowCount) {
+    const news = `Going on: ${count(summary.total_count)} ${ofAll} are stored, and none is sent yet.`;
+    return isSameChain ? { ...afresh, kept, news } : afresh;
+  }
+
+  const done = options.retryFailed ? summary.rows.complete : finishedCount(summary);
+  if (done === rows.rowCount) {
+    const changed = isSameChain ? '' : ` Its steps were ${storedChain}.`;
+    return {
+      kept,
+      rowsToSend: 0,
+      news: `This run is already finished.${changed} Add --restart to send every row again.`,
+    };
+  }
+  if (!isSameChain) {
+    throw badFile(workflow.path, [
+      `this run began with the steps ${storedChain}, and now they are ${chainOf(steps)}. ` +
+        `${count(finishedCount(summary))} ${ofAll} went through the old ones. ` +
+        'Put those back to go on, or add --restart to send every row again.',
+    ]);
+  }
+  return { kept, rowsToSend: rows.rowCount - done, news: `Going on: ${count(done)} ${ofAll} are done.` };
+}

@@ -1,0 +1,36 @@
+/** Numbers and times as a person reads them. */
+import { DateTime } from 'luxon';
+
+export const count = (value: number): string => value.toLocaleString('en-US');
+
+export const plural = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+
+/** The two largest units: `1h 7m`, `45s`. */
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.ceil(ms / 1000));
+  const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit)) as [
+    number,
+    number,
+    number,
+  ];
+  if (days > 0) return `${count(days)}d ${hours % 24}h`;
+  if (hours > 0) return `${hours}h ${minutes % 60}m`;
+  return minutes > 0 ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+export function rate(perSecond: number): string {
+  if (perSecond >= 100) return `${count(Math.round(perSecond))}/s`;
+  if (perSecond >= 1) return `${perSecond.toFixed(1)}/s`;
+  return perSecond * 60 >= 1 ? `${(perSecond * 60).toFixed(1)}/min` : `${(perSecond * 3600).toFixed(1)}/h`;
+}
+
+/** In the machine's time zone, with the date unless it is today's. */
+export function localTime(iso: string): string {
+  const time = DateTime.fromISO(iso, { locale: 'en-US' });
+  return time.toFormat(time.hasSame(DateTime.now(), 'day') ? 'HH:mm:ss' : 'ccc yyyy-MM-dd HH:mm');
+}
+
+/** A destination's reply can hold escape codes, which a terminal would obey. Line breaks and tabs are kept. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
+}

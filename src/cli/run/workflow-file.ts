@@ -1,0 +1,80 @@
+import { readFile, stat } from 'node:fs/promises';
+import { invalidValue, RowgateError, show, toError, type Problem } from '../../plugin/errors';
+import { isRecord, type Values } from '../../plugin/values';
+
+const MAX_FILE_BYTES = 4 * 1024 * 1024;
+const SHAPE = '{"name": "...", "steps": [{"action_id": "...", "inputs": {...}}]}';
+
+export interface StepSpec {
+  actionId: string;
+  /** The body for Configure Action, which checks it. */
+  body: Values;
+}
+
+export interface WorkflowFile {
+  path: string;
+  name: string;
+  steps: StepSpec[];
+}
+
+/** One error for all the problems of a file, a line each. */
+export function badFile(path: string, problems: string[]): RowgateError {
+  const list = problems.length === 1 ? ` ${problems[0]}` : problems.map((problem) => `\n  ${problem}`).join('');
+  return new RowgateError('invalid_file', `${path}:${list}`);
+}
+
+/** Says what the file system refused, without the system call's name. */
+export function unreadable(path: string, error: unknown): RowgateError {
+  const cause = /^E[A-Z]+: ([^,]+)/.exec(toError(error).message)?.[1] ?? toError(error).message;
+  return badFile(path, [`cannot read the file: ${cause}.`]);
+}
+
+export async function readWorkflowFile(path: string): Promise<WorkflowFile> {
+  const file = await readJson(path);
+  if (!isRecord(file)) throw badFile(path, [`this is not a workflow file. It must look like ${SHAPE}.`]);
+
+  const { name, steps, ...others } = file;
+  const problems: Problem[] = [];
+  if (typeof name !== 'string' || name.trim() === '') problems.push(invalidValue('name', 'text', name));
+  if (!Array.isArray(steps) || steps.length === 0) problems.push(invalidValue('steps', 'a list of steps', steps));
+
+  const specs = (Array.isArray(steps) ? steps : []).flatMap((step: unknown, index): StepSpec[] => {
+    const { action_id: actionId, ...body } = isRecord(step) ? step : ({} as Values);
+    if (typeof actionId === 'string') return [{ actionId, body }];
+    problems.push(invalidValue(`Step ${index + 1}`, 'an object with an action_id', step));
+    return [];
+  });
+
+  const messages = [
+    ...Object.keys(others).map((key) => `${show(key)} is not a key of a workflow file. It takes name and steps.`),
+    ...problems.map((problem) => problem.message),
+  ];
+  if (messages.length > 0) throw badFile(path, messages);
+  return { path, name: (name as string).trim().normalize('NFC'), steps: specs };
+}
+
+async function readJson(path: string): Promise<unknown> {
+  const refuse = (problem: string) => badFile(path, [problem]);
+  const fail = (error: unknown) => Promise.reject(unreadable(path, error));
+  const hint = 'The workflow file comes first, then the rows file.';
+  if ((await stat(path).catch(fail)).size > MAX_FILE_BYTES) {
+    throw refuse(`a workflow file may have ${MAX_FILE_BYTES / 1024 ** 2} MiB at most. ${hint}`);
+  }
+  const bytes = await readFile(path).catch(fail);
+
+  let text: string;
+  try {
+    text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw refuse('this is not UTF-8 text. Save the file as UTF-8.');
+  }
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const { message } = toError(error);
+    const position = /position (\d+)/.exec(message)?.[1];
+    const where = position ? `Line ${text.slice(0, Number(position)).split('\n').length}: ` : '';
+    const cause = message.replace(/( in JSON)? at position.*/, '').replace(/\s+/g, ' ');
+    throw refuse(`${where}this is not valid JSON (${cause}).${/\.json$/i.test(path) ? '' : ` ${hint}`}`);
+  }
+}

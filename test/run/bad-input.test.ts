@@ -1,0 +1,50 @@
+import { runCli } from '../support/process';
+import { limiter, numbers, rowsCsv, startJob } from './job';
+
+type Job = Awaited<ReturnType<typeof startJob>>;
+const workflow = (content: string | Buffer) => (job: Job) => job.write('workflow.json', content);
+const rows = (content: string | Buffer) => (job: Job) => job.write('rows.csv', content);
+const limit = (inputs: object) => (job: Job) => job.setSteps(limiter(inputs), job.call());
+const call = (inputs: object) => (job: Job) => job.setSteps(limiter(), job.call(inputs));
+
+test.each<[string, (job: Job) => void, RegExp]>([
+  ['a raw number', limit({ requests: 10 }), /Step 1 \(rate_limiter\).*Quote it/],
+  ['a missing input', limit({ requests: undefined }), /Step 1 .*requests/],
+  ['a misspelt input', limit({ dayly_limit: '5' }), /daily_limit/],
+  ['too high a rate', limit({ requests: '26' }), /requests.*25/],
+  ['a column that the file lacks', call({ body: [{ name: 'a', value: '{{input.mail}}' }] }), /mail[^]*row_number/],
+  ['an unset secret', call({ headers: [{ name: 'a', value: '{{secret.KEY}}' }] }), /ROWGATE_SECRET_KEY/],
+  ['an unknown action', (job) => job.setSteps({ action_id: 'rate_limit' }, job.call()), /Step 1 .*rate_limiter/],
+  ['an unknown key in a step', (job) => job.setSteps({ ...job.call(), runif: {} }), /runif/],
+  ['an unknown key in the workflow', workflow('{"name":"a","step":[]}'), /"step" is not a key[^]*steps must/],
+  ['a workflow that is not JSON', workflow('{\n"name":"a",\n}'), /workflow.json: Line 3: .*not valid JSON/],
+  ['a workflow in UTF-16', workflow(Buffer.from('\uFEFF{}', 'utf16le')), /not UTF-8/],
+  ['a bad last row', rows(`${rowsCsv(3000)}1,2,3\n`), /rows.csv: Line 3002: too many fields/],
+  ['a bad last byte', rows(Buffer.concat([Buffer.from(rowsCsv(3000)), Buffer.of(0xe9)])), /Line 3002: .*not UTF-8/],
+])('%s gives exit 2, and nothing is sent', async (_, spoil, message) => {
+  const job = await startJob(2);
+  spoil(job);
+  expect(await job.run()).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
+  expect(job.destination.calls).toEqual([]);
+});
+
+test.each([
+  [['workflow.json', 'absent.csv'], /absent.csv: cannot read the file: no such file/],
+  [['workflow.json', '.'], /must be in a file/],
+  [['rows.csv', 'workflow.json'], /workflow file comes first/],
+  [['workflow.json', 'rows.csv', '--format', 'xml'], /csv, jsonl/],
+  [['workflow.json', 'rows.csv', '--restart', '--retry-failed'], /cannot be used with/],
+])('run %j gives exit 2', async (args, message) => {
+  const job = await startJob(1);
+  expect(await runCli(['run', ...args], job)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+});
+
+test('--restart with a bad workflow keeps the run', async () => {
+  const job = await startJob(2);
+  const { stdout } = await job.run();
+  limit({ requests: 'many' })(job);
+  expect((await job.run('--restart')).code).toBe(2);
+  limit({})(job);
+  expect(await job.run()).toMatchObject({ code: 0, stdout });
+  expect(job.sent()).toEqual(numbers(2));
+});

@@ -1,0 +1,112 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { smallestGapMs } from '../support/pace';
+import { CLI_PATH, runCli, spawnProgram } from '../support/process';
+import { limiter, numbers, resultsOf, startJob } from './job';
+
+const docs = (name: string) => readFileSync(join(__dirname, '../../docs', name), 'utf8');
+
+test('rows go once each, in order and at the pace, and the results come as CSV', async () => {
+  const job = await startJob(12, (call) => ({ body: { id: `id-${call.json.n}` } }));
+  const { code, stdout, stderr } = await job.run();
+
+  expect(code).toBe(0);
+  expect(job.sent()).toEqual(numbers(12));
+  const results = resultsOf(stdout);
+  expect(results.map((row) => row['http_api_call_1.outputs.id'])).toEqual(numbers(12).map((n) => `id-${n}`));
+  expect(results[0]).toMatchObject({ 'Row Number': '1', Name: 'Zoë', row_status: 'complete' });
+  expect(smallestGapMs(results.map((row) => row['rate_limiter_1.outputs.released_at']))).toBeGreaterThanOrEqual(40);
+  expect(stderr).toContain('12 complete');
+  expect(stderr).not.toMatch(/\r|█/);
+});
+
+test('a finished run only prints its results, in either format, until --restart', async () => {
+  const job = await startJob(3);
+  const first = await job.run();
+  expect(await job.run()).toMatchObject({ code: 0, stdout: first.stdout });
+
+  const lines = (await job.run('--format', 'jsonl')).stdout.trimEnd().split('\n');
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject(
+    numbers(3).map((n) => ({ inputs: { 'Row Number': n }, cells: { http_api_call_1: { outputs: { ok: true } } } })),
+  );
+  expect(job.sent()).toEqual(numbers(3));
+
+  expect((await job.run('--restart')).code).toBe(0);
+  expect(job.sent()).toEqual([...numbers(3), ...numbers(3)]);
+});
+
+test('other content or another name is another run', async () => {
+  const job = await startJob(1);
+  await job.run();
+  job.write('rows.csv', 'Row Number\n7\n');
+  await job.run();
+  job.write('workflow.json', `\uFEFF${JSON.stringify({ name: 'Other', steps: [limiter(), job.call()] })}\r\n`);
+  await job.run();
+  expect(job.sent()).toEqual(['1', '7', '7']);
+});
+
+test('a failed row gives exit 1, and only --retry-failed sends it again', async () => {
+  const job = await startJob(4, (call) => (call.json.n === '2' ? { status: 422, body: 'No \x1b[2J way' } : {}));
+  const failed = await job.run();
+  expect(failed.code).toBe(1);
+  expect(failed.stderr).toMatch(/1 failed[^]*422[^]*--retry-failed/);
+  expect(failed.stderr).not.toContain('\x1b');
+  expect(resultsOf(failed.stdout)[1]['http_api_call_1.error']).toContain('422');
+
+  job.destination.replyWith(() => {});
+  expect((await job.run()).code).toBe(1);
+  expect((await job.run('--retry-failed')).code).toBe(0);
+  expect(job.sent()).toEqual([...numbers(4), '2']);
+});
+
+test('results of more than one page are all printed, and a reader may leave early', async () => {
+  const job = await startJob(2500);
+  job.setSteps({ action_id: 'filter', inputs: { path_conditions: [] } });
+  expect(resultsOf((await job.run()).stdout).map((row) => row['Row Number'])).toEqual(numbers(2500));
+
+  const pipeline = 'set -o pipefail; "$0" "$1" run workflow.json rows.csv --format jsonl | head -n 1';
+  const { code, stdout, stderr } = await spawnProgram('bash', ['-c', pipeline, process.execPath, CLI_PATH], job).exited;
+  expect({ code, inputs: JSON.parse(stdout).inputs }).toEqual({ code: 0, inputs: { 'Row Number': '1', Name: 'Zoë' } });
+  expect(stderr).not.toContain('EPIPE');
+});
+
+test('--dry-run sends nothing and leaves a run as it was', async () => {
+  const job = await startJob(2);
+  job.setSteps(limiter({ requests: '1', per: 'hour' }), job.call());
+  const { code, stdout } = await job.run('--dry-run');
+  expect(code).toBe(0);
+  expect(stdout).toContain(`POST ${job.destination.url}/rows`);
+  expect(stdout).toContain('{"n":"1"}');
+  expect(stdout).toContain('1h 0m');
+  expect(job.sent()).toEqual([]);
+
+  job.setSteps(job.call());
+  await job.run();
+  await job.run('--dry-run', '--restart');
+  await job.run();
+  expect(job.sent().sort()).toEqual(numbers(2));
+});
+
+test('the commands in the manual send the example files, on a Redis of their own', async () => {
+  const job = await startJob(0);
+  job.write('workflow.json', docs('examples/workflow.json').replace('https://crm.example.com', job.destination.url));
+  job.write('contacts.csv', docs('examples/contacts.csv'));
+  const commands = /```sh\n([^`]+)```/.exec(docs('run.md'))![1];
+  const script = `set -e; rowgate() { "${process.execPath}" "${CLI_PATH}" "$@"; }\n${commands}`;
+  const { code, stdout } = await spawnProgram('bash', ['-c', script], { cwd: job.cwd }).exited;
+
+  expect(code).toBe(0);
+  expect(stdout).toContain('Bearer {{secret.CRM_TOKEN}}');
+  expect(job.destination.calls).toHaveLength(5);
+  expect(job.destination.calls[0]).toMatchObject({
+    headers: { authorization: 'Bearer your-token' },
+    json: { email: 'ada@example.com', name: 'Ada', company: 'Engines, Ltd', zip: '01234' },
+  });
+  expect(resultsOf(readFileSync(join(job.cwd, 'results.csv'), 'utf8'))).toHaveLength(5);
+});
+
+test('the workflow in --help is valid', async () => {
+  const job = await startJob('Company Name\nAcme\n');
+  job.write('workflow.json', /\{"name"[^]*\}\]\}/.exec((await runCli(['run', '--help'])).stdout)![0]);
+  expect(await job.run('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('{"company":"Acme"}') });
+});
