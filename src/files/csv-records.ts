@@ -1,5 +1,7 @@
 import { parse, type CsvError } from 'csv-parse';
-import { MAX_ROW_BYTES, RowsFileError, excerpt, rowTooLarge } from './row-rules';
+import { show } from '../plugin/errors';
+import { MAX_ROW_BYTES } from '../plugin/values';
+import { RowsFileError, rowTooLarge } from './row-rules';
 
 /** The widest sheet that spreadsheets save. It bounds the memory that a line of bare separators takes. */
 const MAX_FIELDS = 16_384;
@@ -35,7 +37,7 @@ export async function* csvRecords(
     on_record: (parsed) => {
       const { record: fields, raw } = parsed as unknown as { record: string[]; raw: string };
       const runOn = fields.find((field) => ranOn(field, raw, separators));
-      if (runOn) throw new RowsFileError(line, `the quoted value ${excerpt(runOn)} does not end. ${QUOTE_CURE}`);
+      if (runOn) throw new RowsFileError(line, `the quoted value ${show(runOn)} does not end. ${QUOTE_CURE}`);
       if (fields.some(isFilled)) ready.push({ line, fields });
       line += fields.reduce((count, field) => count + (field.match(LINE_END)?.length ?? 0), 1);
       return null;

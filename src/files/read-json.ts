@@ -1,15 +1,8 @@
 import { TokenParser, TokenType, Tokenizer, type ParsedTokenInfo } from '@streamparser/json';
+import { show } from '../plugin/errors';
+import { isRecord, MAX_NESTING, MAX_ROW_BYTES } from '../plugin/values';
 import type { Piece } from './decode';
-import {
-  ColumnNames,
-  MAX_NESTING,
-  MAX_ROW_BYTES,
-  RowsFileError,
-  excerpt,
-  fitsRowLimit,
-  rowTooLarge,
-  type FileRow,
-} from './row-rules';
+import { ColumnNames, RowsFileError, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
 
 /** Indentation and escapes make a row's text longer than the row. Reading stops here, to bound memory. */
 const MAX_ROW_TEXT_LENGTH = 8 * MAX_ROW_BYTES;
@@ -31,15 +24,11 @@ export async function* readJson(batches: AsyncIterable<Piece[]>, fileName: strin
   reader.end();
   if (!first || count > 1) return;
 
-  const wrapped = Object.entries(first.values).find(([, value]) => Array.isArray(value) && isObject(value[0]));
+  const wrapped = Object.entries(first.values).find(([, value]) => Array.isArray(value) && isRecord(value[0]));
   if (wrapped && !reader.sawList && !/\.(jsonl|ndjson)$/i.test(fileName)) {
-    throw new RowsFileError(first.line, `the file is one object, with a list under ${excerpt(wrapped[0])}. ${SHAPE}`);
+    throw new RowsFileError(first.line, `the file is one object, with a list under ${show(wrapped[0])}. ${SHAPE}`);
   }
   yield first;
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 const significantDigits = (number: string) => /[1-9](\d*[1-9])?/.exec(number.replace(/\.|e.*/gi, ''))?.[0];
@@ -82,8 +71,9 @@ class JsonRows {
       if (error instanceof RowsFileError) throw error;
       throw new RowsFileError(
         line,
-        `this is not valid JSON: ${excerpt(text.trim())}. ` +
-          'Look here and on the line before for a missing or spare comma, quotation mark or bracket.',
+        `this is not valid JSON: ${show(text.trim())}. ` +
+          'Look here and on the line before for a missing or spare comma, quotation mark or bracket. ' +
+          'JSON has no comments, NaN or Infinity.',
       );
     }
   }
@@ -124,8 +114,8 @@ class JsonRows {
 
   private finishRow(value: unknown): void {
     const { line, keys } = this.row;
-    if (!isObject(value)) {
-      throw new RowsFileError(line, `the row ${excerpt(JSON.stringify(value))} is not an object. ${SHAPE}`);
+    if (!isRecord(value)) {
+      throw new RowsFileError(line, `the row ${show(value)} is not an object. ${SHAPE}`);
     }
     const names = this.columns.resolve(keys, line);
     const values = Object.fromEntries(names.map((name, index) => [name, value[keys[index]!]]));

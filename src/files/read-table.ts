@@ -1,7 +1,8 @@
+import { show } from '../plugin/errors';
 import { slug } from '../plugin/slug';
 import { csvRecords, isFilled, type CsvRecord } from './csv-records';
 import { notUtf8, textOf, type Piece } from './decode';
-import { ColumnNames, RowsFileError, excerpt, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
+import { ColumnNames, RowsFileError, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
 import { findLayout, looksLikeNames } from './table-layout';
 
 /** Reads CSV or TSV. `sample` is the start of the same text that `batches` gives from its beginning. */
@@ -32,7 +33,7 @@ function refuseFooter(record: CsvRecord): void {
   if (!isRemark && !isTotal) return;
   throw new RowsFileError(
     line,
-    `the last line, ${excerpt(label)}, looks like a footer. Delete it or, if it is a row, fill its other columns.`,
+    `the last line, ${show(label)}, looks like a footer. Delete it or, if it is a row, fill its other columns.`,
   );
 }
 
@@ -55,7 +56,7 @@ function rowMaker(header: CsvRecord, maxFields: number): (record: CsvRecord) => 
       throw new RowsFileError(
         line,
         `too many fields: the row has ${fields.length}, and the header on line ${header.line} names ${names.length}` +
-          `${stray === undefined ? '' : `, which leaves ${excerpt(stray)} without a column`}. ` +
+          `${stray === undefined ? '' : `, which leaves ${show(stray)} without a column`}. ` +
           'Put quotation marks around a value that holds the separator, name every column, ' +
           'and delete any lines above the real header.',
       );

@@ -1,5 +1,6 @@
 import { stringify } from 'csv-stringify/sync';
 import type { CellView, RowView } from '../engine/views';
+import { own } from '../plugin/values';
 
 /** Replies may use ids as keys, which would add a column for every row. */
 const MAX_OUTPUT_COLUMNS = 100;
@@ -30,20 +31,20 @@ export class ResultsCsv {
   }
 
   header(): string {
-    const own = this.steps.flatMap(({ id, outputs, overflows }) => [
+    const ours = this.steps.flatMap(({ id, outputs, overflows }) => [
       `${id}.status`,
       ...[...outputs].map((name) => `${id}.outputs.${name}`),
       ...(overflows ? [`${id}.other_outputs`] : []),
       `${id}.error`,
     ]);
-    own.unshift('row_status');
-    return toCsv([[...this.inputNames.map((name) => (own.includes(name) ? `input.${name}` : name)), ...own]]);
+    ours.unshift('row_status');
+    return toCsv([[...this.inputNames.map((name) => (ours.includes(name) ? `input.${name}` : name)), ...ours]]);
   }
 
   lines(rows: RowView[]): string {
     return toCsv(
       rows.map((row) => [
-        ...this.inputNames.map((name) => ownValue(row.inputs, name)),
+        ...this.inputNames.map((name) => own(row.inputs, name)),
         row.row_status,
         ...this.steps.flatMap(({ id, outputs, overflows }) => {
           const cell: Partial<CellView> = row.cells[id] ?? {};
@@ -51,7 +52,7 @@ export class ResultsCsv {
           const others = Object.entries(values).filter(([name]) => !outputs.has(name));
           return [
             cell.status,
-            ...[...outputs].map((name) => ownValue(values, name)),
+            ...[...outputs].map((name) => own(values, name)),
             ...(overflows ? [others.length > 0 ? Object.fromEntries(others) : ''] : []),
             cell.error ?? cell.reason,
           ];
@@ -59,10 +60,6 @@ export class ResultsCsv {
       ]),
     );
   }
-}
-
-function ownValue(values: Record<string, unknown>, name: string): unknown {
-  return Object.hasOwn(values, name) ? values[name] : undefined;
 }
 
 function toCsv(records: unknown[][]): string {

@@ -1,10 +1,8 @@
 /** What a row of a file must be, whatever the file's format. */
+import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS } from '../engine/columns';
+import { RowgateError, show } from '../plugin/errors';
 import { slug } from '../plugin/slug';
-
-export const MAX_ROW_BYTES = 256 * 1024;
-export const MAX_NESTING = 32;
-const MAX_COLUMNS = 500;
-const MAX_NAME_LENGTH = 200;
+import { MAX_ROW_BYTES } from '../plugin/values';
 
 export interface FileRow {
   /** The line of the file on which the row starts, counted from 1. */
@@ -13,20 +11,10 @@ export interface FileRow {
 }
 
 /** A file that cannot be read without guessing. The message gives the line, the cause and the cure. */
-export class RowsFileError extends Error {
-  readonly code = 'invalid_file';
-
-  constructor(
-    readonly line: number,
-    problem: string,
-  ) {
-    super(`Line ${line}: ${problem}`);
+export class RowsFileError extends RowgateError {
+  constructor(line: number, problem: string) {
+    super('invalid_file', `Line ${line}: ${problem}`);
   }
-}
-
-/** Users' text as a message shows it: quoted, on one line and short. */
-export function excerpt(text: string): string {
-  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
 }
 
 export function rowTooLarge(line: number, cure = 'Shorten its longest value.'): RowsFileError {
@@ -54,7 +42,7 @@ export class ColumnNames {
       if (twin !== undefined) {
         throw new RowsFileError(
           line,
-          `duplicate column: ${excerpt(twin)} and ${excerpt(spelling)} are both {{input.${slug(name)}}}. ` +
+          `duplicate column: ${show(twin)} and ${show(spelling)} are both {{input.${slug(name)}}}. ` +
             'Rename or delete one of them.',
         );
       }
@@ -69,9 +57,10 @@ export class ColumnNames {
     if (known !== undefined) return known;
 
     const name = spelling.normalize('NFC').trim().replace(/\s+/g, ' ');
-    const refuse = (problem: string) => new RowsFileError(line, `the column ${excerpt(name)} ${problem}`);
+    const refuse = (problem: string) => new RowsFileError(line, `the column ${show(name)} ${problem}`);
     if (key === '') throw refuse('has no letter or digit in its name. Rename it.');
-    if (name.length > MAX_NAME_LENGTH) throw refuse(`has a name of over ${MAX_NAME_LENGTH} characters. Shorten it.`);
+    if (name.length > MAX_COLUMN_NAME_LENGTH)
+      throw refuse(`has a name of over ${MAX_COLUMN_NAME_LENGTH} characters. Shorten it.`);
     if (this.bySlug.size === MAX_COLUMNS) throw refuse(`is past the limit of ${MAX_COLUMNS} columns. Delete some.`);
     this.bySlug.set(key, name);
     return name;

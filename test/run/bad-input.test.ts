@@ -1,4 +1,6 @@
 import { runCli } from '../support/process';
+import { redisClient, startRedis } from '../support/redis';
+import { until } from '../support/wait';
 import { limiter, numbers, rowsCsv, startJob } from './job';
 
 type Job = Awaited<ReturnType<typeof startJob>>;
@@ -46,5 +48,23 @@ test('--restart with a bad workflow keeps the run', async () => {
   expect((await job.run('--restart')).code).toBe(2);
   limit({})(job);
   expect(await job.run()).toMatchObject({ code: 0, stdout });
+  expect(job.sent()).toEqual(numbers(2));
+});
+
+test('a rows file that changes after it was checked is not sent', async () => {
+  const redis = await startRedis();
+  const job = await startJob(2);
+  job.env.REDIS_URL = redis.url;
+  const client = redisClient(redis.url);
+  // The file is checked before the first write to Redis, and stored after it.
+  await client.client('PAUSE', 30_000, 'WRITE');
+  const running = job.start();
+  await until(async () => (await client.info('clients')).includes('blocked_clients:1'), 'the first write');
+  job.write('rows.csv', 'Row Number,Name\n8,a\n9,b\n');
+  await client.client('UNPAUSE');
+  expect(await running.exited).toMatchObject({ code: 2, stderr: expect.stringContaining('the file changed') });
+
+  job.write('rows.csv', rowsCsv(2));
+  expect((await job.run()).code).toBe(0);
   expect(job.sent()).toEqual(numbers(2));
 });

@@ -110,3 +110,12 @@ test('the workflow in --help is valid', async () => {
   job.write('workflow.json', /\{"name"[^]*\}\]\}/.exec((await runCli(['run', '--help'])).stdout)![0]);
   expect(await job.run('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('{"company":"Acme"}') });
 });
+
+test('results that cannot be written give exit 1, and are kept', async () => {
+  const job = await startJob(2);
+  const readOnlyOutput = '"$0" "$1" run workflow.json rows.csv 1< rows.csv';
+  const failed = await spawnProgram('bash', ['-c', readOnlyOutput, process.execPath, CLI_PATH], job).exited;
+  expect(failed).toMatchObject({ code: 1, stderr: expect.stringContaining('Cannot write the results') });
+  expect(resultsOf((await job.run()).stdout)).toHaveLength(2);
+  expect(job.sent()).toEqual(numbers(2));
+});
