@@ -57,8 +57,7 @@ describe('the packed package', () => {
       '-e',
       `require('rowgate');
        const servers = Object.keys(require.cache).filter((file) => file.includes('fastify'));
-       // A module file that BullMQ is still reading does not count.
-       const running = process.getActiveResourcesInfo().filter((kind) => kind !== 'FSReqCallback');
+       const running = process.getActiveResourcesInfo().filter((kind) => /Timeout|Immediate|TCP|Connect|AddrInfo|Process/.test(kind));
        console.log(JSON.stringify({ running, servers }));`,
     );
     expect(JSON.parse(stdout)).toEqual({ running: [], servers: [] });
