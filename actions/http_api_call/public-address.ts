@@ -1,11 +1,11 @@
 /** A host that row data chose must be on the public internet, so that a row cannot aim a call at this network. */
 import { lookup } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
-import { process as parseAddress } from 'ipaddr.js';
+import ipaddr from 'ipaddr.js';
 import { RowgateError } from '../../src/plugin/errors';
 
 export function isPublicAddress(address: string): boolean {
-  const parsed = parseAddress(address);
+  const parsed = ipaddr.process(address);
   // All of IPv6's public space starts with the bits 001.
   return parsed.range() === 'unicast' && (parsed.kind() === 'ipv4' || (parsed.toByteArray()[0] ?? 0) >> 5 === 1);
 }
