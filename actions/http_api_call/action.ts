@@ -23,6 +23,7 @@ export const httpApiCall: Action<HttpInputs> = {
     const secrets = new Secrets();
     try {
       const request = buildRequest(inputs, secrets.lookupWith(lookup), callId);
+      if (request.basicToken) secrets.add(request.basicToken);
       return judge(await send(request, depart), inputs.method, tries, secrets);
     } catch (error) {
       if (error instanceof RowgateError) return { type: 'fail', error: secrets.hideIn(error.message) };

@@ -4,7 +4,7 @@ import { BACKOFF_MAX_MS, BACKOFF_START_MS } from '../../src/plugin/gate';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, type Values } from '../../src/plugin/values';
 import type { HttpInputs } from './inputs';
 import type { Secrets } from './secrets';
-import { MAX_REPLY_BYTES, type Reply, type Result } from './send';
+import { isSuccess, type Reply, type Result } from './send';
 import { saysSlowDown, statedWaitMs } from './slow-down';
 
 const MAX_ATTEMPTS = 3;
@@ -25,12 +25,12 @@ export function judge(result: Result, method: HttpInputs['method'], before: Trie
     return { type: 'fail', error, tries, mayHaveArrived: true, feedback: { verdict: 'down', strike: `${summary}.` } };
   }
 
-  const { status } = result;
-  if (status < 300) {
-    if (!result.isTooLarge) {
+  const { status, flaw } = result;
+  if (isSuccess(status)) {
+    if (!flaw) {
       return { type: 'complete', outputs: outputsOf(result, secrets), tries, feedback: { verdict: 'ok' } };
     }
-    const error = `reply_too_large: the destination answered HTTP ${status} with more than ${MAX_REPLY_BYTES} bytes.`;
+    const error = `${flaw.code}: the destination answered HTTP ${status} ${flaw.detail}.`;
     return { type: 'fail', error, tries, mayHaveArrived: true, feedback: { verdict: 'ok' } };
   }
 
@@ -41,7 +41,7 @@ export function judge(result: Result, method: HttpInputs['method'], before: Trie
   if (saysSlowDown(result)) return refused(summary, quote, before, statedWaitMs(result));
   if (status >= 500) return down(summary, quote, tries);
   const strike = status === 401 || status === 403 ? `${summary}.` : undefined;
-  const redirect = status < 400 ? ', a redirect, which is not followed' : '';
+  const redirect = status >= 300 && status < 400 ? ', a redirect, which is not followed' : '';
   return {
     type: 'fail',
     error: `Failed: ${summary}${redirect}.${quote}`,

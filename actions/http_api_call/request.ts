@@ -1,4 +1,5 @@
 /** Builds the request for one row. */
+import { unescape } from 'node:querystring';
 import type { RequestPreview } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
 import { resolveText, resolveValue, type Lookup } from '../../src/plugin/references';
@@ -12,11 +13,13 @@ export interface Request {
   isHostFromRow: boolean;
   headers: Record<string, string>;
   body?: string;
+  /** The login in the URL, as Basic authentication spells it. */
+  basicToken?: string;
 }
 
 const CONTENT_TYPES = { json: 'application/json', form: 'application/x-www-form-urlencoded' };
 /** How the body is framed is the sender's business. */
-const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'expect'];
+const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];
 
 export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?: string): Request {
   const { url, isHostFromRow } = resolveEndpoint(inputs.endpoint, lookup);
@@ -37,7 +40,9 @@ export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?
     const name = header.name.toLowerCase();
     if (!FRAMING_HEADERS.includes(name)) headers.set(name, [header.name, headerValue(header, lookup)]);
   }
-  return { method: inputs.method, url, isHostFromRow, headers: Object.fromEntries(headers.values()), body };
+  const login = unescape(`${url.username}:${url.password}`);
+  const basicToken = login === ':' ? undefined : Buffer.from(login).toString('base64');
+  return { method: inputs.method, url, isHostFromRow, headers: Object.fromEntries(headers.values()), body, basicToken };
 }
 
 function headerValue({ name, value }: Pair, lookup: Lookup): string {
@@ -65,15 +70,22 @@ function buildBody({ body, body_format, omit_empty }: HttpInputs, lookup: Lookup
 
 /** The request with each secret shown as its reference. No secret is read. */
 export function previewRequest(inputs: HttpInputs, lookup: Lookup): RequestPreview {
-  const startsUrl = (text: string) => inputs.endpoint.startsWith(text);
   const standIns = new Map<string, string>();
-  const { method, url, headers, body } = buildRequest(inputs, (reference) => {
-    if (reference.source !== 'secret') return lookup(reference);
-    // A stand-in that every part of a request leaves as it is.
-    const standIn = `${startsUrl(reference.text) ? 'https://' : ''}rowgate-secret-${standIns.size}-stand-in`;
-    standIns.set(standIn, reference.text);
+  /** Gives a word that every part of a request leaves as it is. */
+  const standInFor = (text: string) => {
+    const standIn = `rowgate-${standIns.size}-stand-in`;
+    standIns.set(standIn, text);
     return standIn;
-  });
-  const restore = (text: string) => [...standIns].reduce((shown, [from, to]) => shown.replaceAll(from, () => to), text);
-  return mapStrings({ method, url: url.href, headers, body: body ?? null }, restore) as RequestPreview;
+  };
+  // A word is no port and no start of a URL, so a secret in those places is moved to where a word may stand.
+  const start = /^\{\{\s*secret\./.test(inputs.endpoint) ? 'https://stand-in/' : '';
+  const endpoint = start + inputs.endpoint.replace(/:(?=\{\{\s*secret\.)/g, standInFor);
+  const { method, url, headers, body } = buildRequest({ ...inputs, endpoint }, (reference) =>
+    reference.source === 'secret' ? standInFor(reference.text) : lookup(reference),
+  );
+  const restore = (text: string) => text.replace(/rowgate-\d+-stand-in/g, (word) => standIns.get(word) ?? word);
+  return mapStrings(
+    { method, url: url.href.slice(start.length), headers, body: body ?? null },
+    restore,
+  ) as RequestPreview;
 }

@@ -1,28 +1,69 @@
 import { RowgateError } from '../../src/plugin/errors';
 import type { Lookup } from '../../src/plugin/references';
 import { isRecord } from '../../src/plugin/values';
-import { percentEncode } from './endpoint';
 
 /** Hiding a shorter value would garble ordinary text, and such a value keeps nothing safe. */
 const MIN_HIDDEN_LENGTH = 4;
+/** A part of a secret that is shorter than this, such as the `/api/v1` of a URL, is taken to be ordinary text. */
+const MIN_HIDDEN_PART_LENGTH = 12;
+const HIDDEN = '[secret]';
+
+/** A pattern for one character as URLs, forms, headers, HTML and JSON (also JSON inside JSON) spell it. */
+function spellingsOf(character: string): string {
+  const hex = (code: number, digits: number) => code.toString(16).padStart(digits, '0');
+  const units = character.split('').map((unit) => `\\u${hex(unit.charCodeAt(0), 4)}`);
+  const bytes = [...Buffer.from(character)].map((byte) => hex(byte, 2));
+  const spellings = [
+    `\\\\{0,3}${units.join('')}`,
+    units.map((unit) => `\\\\?\\${unit}`).join(''),
+    bytes.map((byte) => `%${byte}`).join(''),
+    '&#?\\w{2,7};',
+  ];
+  if (bytes.length > 1) spellings.push(bytes.map((byte) => `\\x${byte}`).join(''));
+  if (character === ' ') spellings.push('\\+');
+  if (character < ' ') spellings.push('\\\\{1,2}[nrt]');
+  // The longer spellings come first, so that one at the end of a secret is hidden whole.
+  return `(?:${spellings.reverse().join('|')})`;
+}
+
+/** What a destination may repeat by itself: the token of `Bearer <token>`, and the path and query of a webhook's URL. */
+function partsOf(secret: string): string[] {
+  const url = /^https?:/i.test(secret) && URL.canParse(secret) ? new URL(secret) : undefined;
+  const parts = url ? [url.pathname, url.search.slice(1)] : [secret.replace(/^\w+ /, '')];
+  return parts.filter((part) => part.length >= MIN_HIDDEN_PART_LENGTH);
+}
 
 /** Reads secrets for one call, and keeps them out of whatever is stored of it, as a reply may echo them. */
 export class Secrets {
-  private readonly spellings = new Set<string>();
+  private readonly values = new Set<string>();
+  private pattern?: RegExp;
 
   lookupWith(lookup: Lookup): Lookup {
     return (reference) => (reference.source === 'secret' ? this.read(reference.path.join('.')) : lookup(reference));
   }
 
+  add(value: string): void {
+    if (value.length < MIN_HIDDEN_LENGTH) return;
+    for (const text of [value, ...partsOf(value)]) this.values.add(text);
+    this.pattern = undefined;
+  }
+
   hideIn(text: string): string {
-    const longestFirst = [...this.spellings].sort((a, b) => b.length - a.length);
-    return longestFirst.reduce((hidden, spelling) => hidden.replaceAll(spelling, '[secret]'), text);
+    if (this.values.size === 0) return text;
+    this.pattern ??= new RegExp(
+      [...this.values]
+        .sort((a, b) => b.length - a.length)
+        .map((value) => value.replace(/\W/gu, spellingsOf))
+        .join('|'),
+      'gi',
+    );
+    return text.replace(this.pattern, HIDDEN);
   }
 
   hideInJson(value: unknown): unknown {
-    if (this.spellings.size === 0) return value;
+    if (this.values.size === 0) return value;
     if (typeof value === 'string') return this.hideIn(value);
-    if (typeof value === 'number') return this.spellings.has(String(value)) ? '[secret]' : value;
+    if (typeof value === 'number') return this.values.has(String(value)) ? HIDDEN : value;
     if (Array.isArray(value)) return value.map((item) => this.hideInJson(item));
     if (!isRecord(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [this.hideIn(name), this.hideInJson(item)]));
@@ -31,14 +72,10 @@ export class Secrets {
   private read(name: string): string {
     const variable = `ROWGATE_SECRET_${name}`;
     const value = process.env[variable];
-    if (!value)
+    if (!value) {
       throw new RowgateError('secret_unset', `{{secret.${name}}} needs the variable ${variable}, which is unset.`);
-    if (value.length >= MIN_HIDDEN_LENGTH) {
-      const inJson = JSON.stringify(value).slice(1, -1);
-      const inForm = new URLSearchParams({ value }).toString().slice('value='.length);
-      const all = [value, value.trim(), percentEncode(value), inForm, inJson, inJson.replaceAll('/', '\\/')];
-      for (const spelling of all) if (spelling !== '') this.spellings.add(spelling);
     }
+    this.add(value.trim());
     return value;
   }
 }

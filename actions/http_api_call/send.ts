@@ -7,23 +7,23 @@ import https from 'node:https';
 import { RowgateError } from '../../src/plugin/errors';
 import type { Departure } from '../../src/plugin/gate';
 import { publicLookup, refuseUnlessPublic } from './public-address';
+import { MAX_REPLY_BYTES, readBody, type ReplyBody } from './reply-body';
 import type { Request } from './request';
 
-export const MAX_REPLY_BYTES = 2 * 1024 * 1024;
 const REPLY_WITHIN_MS = 30_000;
 const CONNECT_WITHIN_MS = 10_000;
 /** Under the 5 s after which many servers close an idle connection, so that a call is not written into a closing one. */
 const IDLE_MS = 4000;
 
-export interface Reply {
+export interface Reply extends ReplyBody {
   type: 'reply';
   status: number;
   headers: http.IncomingHttpHeaders;
-  text: string;
-  isTooLarge: boolean;
 }
 
 export type Result = Reply | { type: 'unreachable' | 'unanswered'; cause: string } | { type: 'unsent' };
+
+export const isSuccess = (status: number) => status >= 200 && status < 300;
 
 const agents = new Map<string, http.Agent>();
 
@@ -41,41 +41,44 @@ function agentFor({ url, isHostFromRow }: Request): http.Agent {
   return agent;
 }
 
+/** Starts to connect, and writes nothing yet. */
+function open(request: Request): http.ClientRequest {
+  const { method, basicToken, headers } = request;
+  const url = Object.assign(new URL(request.url), { username: '', password: '' });
+  const call = (url.protocol === 'https:' ? https : http).request(url, { method, agent: agentFor(request) });
+  if (basicToken) call.setHeader('Authorization', `Basic ${basicToken}`);
+  // Node writes a header's characters as single bytes, so other text goes as its UTF-8 bytes.
+  for (const [name, value] of Object.entries(headers)) call.setHeader(name, Buffer.from(value).toString('latin1'));
+  return call;
+}
+
 /** Rejects only if the host is not allowed. */
 export function send(request: Request, depart: Departure): Promise<Result> {
-  const { method, url } = request;
-  if (request.isHostFromRow) refuseUnlessPublic(url);
-  const isSecure = url.protocol === 'https:';
+  if (request.isHostFromRow) refuseUnlessPublic(request.url);
+  const call = open(request);
   const body = request.body === undefined ? undefined : Buffer.from(request.body);
-  const call = (isSecure ? https : http).request(url, { method, agent: agentFor(request) });
-  // Node writes a header's characters as single bytes, so other text goes as its UTF-8 bytes.
-  for (const [name, value] of Object.entries(request.headers))
-    call.setHeader(name, Buffer.from(value).toString('latin1'));
   if (body) call.setHeader('Content-Length', body.length);
-
   let timer: NodeJS.Timeout;
-  const allow = (ms: number, what: string) => {
-    clearTimeout(timer);
-    timer = setTimeout(() => call.destroy(new Error(`no ${what} within ${ms / 1000} s`)), ms);
-  };
 
   return new Promise<Result>((resolve, reject) => {
     let isSent = false;
-    let hasFailed = false;
-    let refusalSoFar: (() => Reply) | undefined;
+    let replySoFar: (() => Reply | undefined) | undefined;
+    const abandon = (result: Result) => {
+      resolve(result);
+      call.destroy();
+    };
     const fail = (error: NodeJS.ErrnoException) => {
-      hasFailed = true;
-      if (error instanceof RowgateError) return reject(error);
-      resolve(refusalSoFar?.() ?? { type: isSent ? 'unanswered' : 'unreachable', cause: error.code ?? error.message });
+      if (error instanceof RowgateError) reject(error);
+      abandon(replySoFar?.() ?? { type: isSent ? 'unanswered' : 'unreachable', cause: error.code ?? error.message });
+    };
+    // The timer settles the call itself, and does not count on an event from the socket.
+    const allow = (ms: number, what: string) => {
+      timer = setTimeout(() => fail(new Error(`no ${what} within ${ms / 1000} s`)), ms);
     };
     const write = async () => {
       clearTimeout(timer);
       const mayGo = await depart();
-      if (hasFailed) return;
-      if (!mayGo) {
-        resolve({ type: 'unsent' });
-        return void call.destroy();
-      }
+      if (!mayGo || call.destroyed) return abandon({ type: 'unsent' });
       isSent = true;
       allow(REPLY_WITHIN_MS, 'reply');
       call.end(body);
@@ -84,25 +87,34 @@ export function send(request: Request, depart: Departure): Promise<Result> {
     allow(CONNECT_WITHIN_MS, 'connection');
     call.on('error', fail);
     call.on('socket', (socket) => {
-      if (call.reusedSocket) void write();
-      else socket.once(isSecure ? 'secureConnect' : 'connect', () => void write());
+      const ready = () => void write().catch(fail);
+      if (call.reusedSocket) ready();
+      else socket.once(request.url.protocol === 'https:' ? 'secureConnect' : 'connect', ready);
+    });
+    call.on('upgrade', ({ headers }, socket) => {
+      resolve({ type: 'reply', status: 101, headers, text: '' });
+      socket.destroy();
     });
     call.on('response', (response) => {
       const { statusCode: status = 0, headers } = response;
       const chunks: Buffer[] = [];
       let bytes = 0;
-      const reply = (): Reply => {
-        const text = new TextDecoder().decode(Buffer.concat(chunks));
-        return { type: 'reply', status, headers, text, isTooLarge: bytes > MAX_REPLY_BYTES };
+      const reply = (): Reply => ({
+        type: 'reply',
+        status,
+        headers,
+        ...readBody(Buffer.concat(chunks), headers['content-encoding']),
+      });
+      // An error status says enough, even if its body is cut off. So does a whole reply with stray bytes after it.
+      replySoFar = () => {
+        while (response.read() !== null); // Hands what is still buffered to the listener below.
+        return response.complete || !isSuccess(status) ? reply() : undefined;
       };
-      // An error status says enough, even if its body is cut off.
-      if (status >= 300) refusalSoFar = reply;
       response.on('error', fail).on('end', () => resolve(reply()));
       response.on('data', (chunk: Buffer) => {
+        chunks.push(chunk);
         bytes += chunk.length;
-        if (bytes <= MAX_REPLY_BYTES) return void chunks.push(chunk);
-        resolve(reply());
-        call.destroy();
+        if (bytes > MAX_REPLY_BYTES) abandon(reply());
       });
     });
   }).finally(() => clearTimeout(timer));

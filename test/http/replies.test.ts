@@ -23,7 +23,11 @@ async function cellFor(reply: Reply) {
 }
 
 test.each<[string, Reply, object]>([
-  ['an object', { status: 201, body: { id: 1, tags: [], meta: {}, no: null } }, { id: 1, tags: [], meta: {}, no: null }],
+  [
+    'an object',
+    { status: 201, body: { id: 1, tags: [], meta: {}, no: null } },
+    { id: 1, tags: [], meta: {}, no: null },
+  ],
   ['a list', { body: [1, { a: 2 }] }, { response_body: [1, { a: 2 }] }],
   ['null', { body: 'null' }, { response_body: null }],
   ['text', { body: '<p>fine</p>' }, { response_body: '<p>fine</p>' }],
@@ -101,7 +105,8 @@ test.each([
 /** Makes the timers of exactly this length run out after 300 ms. */
 function hurry(ms: number): void {
   const real = setTimeout;
-  const quick = (task: () => void, delay: number, ...rest: unknown[]) => real(task, delay === ms ? 300 : delay, ...rest);
+  const quick = (task: () => void, delay: number, ...rest: unknown[]) =>
+    real(task, delay === ms ? 300 : delay, ...rest);
   const spy = jest.spyOn(globalThis, 'setTimeout').mockImplementation(quick as typeof setTimeout);
   onCleanup(() => spy.mockRestore());
 }

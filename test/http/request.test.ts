@@ -79,7 +79,12 @@ test.each([
 
 test('headers that would change how the body is framed are ignored', async () => {
   const { url, calls } = await startDestination();
-  const headers = pairs({ 'Content-Length': '1', 'Transfer-Encoding': 'chunked', Expect: '100-continue', Trailer: 'a' });
+  const headers = pairs({
+    'Content-Length': '1',
+    'Transfer-Encoding': 'chunked',
+    Expect: '100-continue',
+    Trailer: 'a',
+  });
   const [cell] = await callWith({ endpoint: url, headers, body: pairs({ name: 'Zoë' }) });
 
   expect(cell.status).toBe('complete');

@@ -121,14 +121,22 @@ test.each([
 ])('a preview of %s shows secrets as references, set or not', async (endpoint, url) => {
   setSecret('TOKEN', SECRET);
   const { api } = await startTestServer();
-  const inputs = { headers: pairs({ 'X-Key': token }), body: pairs({ token, base: '{{secret.BASE}}', n: '{{input.n}}' }) };
+  const inputs = {
+    headers: pairs({ 'X-Key': token }),
+    body: pairs({ token, base: '{{secret.BASE}}', n: '{{input.n}}' }),
+  };
   const sheet = await api.build({ columns: ['n'], steps: [callStep(endpoint, inputs)] });
   const [row_id] = await sheet.addRows([{ n: 'a b' }], 'none');
 
   expect(await sheet.steps[0].post('/preview', { row_id })).toEqual({
     method: 'POST',
     url,
-    headers: { 'User-Agent': 'rowgate', Accept: expect.any(String), 'Content-Type': 'application/json', 'X-Key': token },
+    headers: {
+      'User-Agent': 'rowgate',
+      Accept: expect.any(String),
+      'Content-Type': 'application/json',
+      'X-Key': token,
+    },
     body: '{"token":"{{secret.TOKEN}}","base":"{{secret.BASE}}","n":"a b"}',
   });
 });
