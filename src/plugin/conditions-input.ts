@@ -2,7 +2,7 @@
 import { OPERATORS, type Condition, type ConditionGroup } from './conditions';
 import { invalidValue, type Problem } from './errors';
 import type { InputKind } from './inputs';
-import { expandPath, referencesIn } from './references';
+import { expandPath, referencesIn, type Reference } from './references';
 import { isRecord, toText } from './values';
 
 const MAX_ITEMS = 100;
@@ -68,6 +68,12 @@ function checkValues(field: string, { operator, values = [] }: Condition): Probl
   return offScale === undefined ? [] : problem(`each ${scale?.name}`, offScale);
 }
 
+/** A variable that reads nothing, such as `vip` for `.vip`, judges all rows alike. It counts as a reference to nothing. */
+function referencesOf({ variable, values }: Condition): Reference[] {
+  const read = referencesIn(expandPath(variable));
+  return [...(read.length > 0 ? read : [{ text: variable, source: '', path: [] }]), ...referencesIn(values)];
+}
+
 const allOf = (groups: unknown) => (groups as ConditionGroup[]).flatMap((group) => group.conditions);
 const isEmptyGroup = (group: unknown) => isRecord(group) && Array.isArray(group.conditions) && !group.conditions.length;
 
@@ -77,5 +83,5 @@ export const conditionsKind: InputKind = {
   schema: { $ref: '#/$defs/conditions' },
   clean: (groups) => (Array.isArray(groups) ? groups.filter((group) => !isEmptyGroup(group)).map(cleanItem) : groups),
   check: (field, groups) => allOf(groups).flatMap((condition) => checkValues(field, condition)),
-  references: (groups) => referencesIn(allOf(groups).map(({ variable, values }) => [expandPath(variable), values])),
+  references: (groups) => allOf(groups).flatMap(referencesOf),
 };

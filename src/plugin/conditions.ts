@@ -1,6 +1,6 @@
 import { DateTime } from 'luxon';
-import { expandPath, resolveText, type Lookup } from './references';
-import { toNumber } from './values';
+import { expandPath, resolveText, resolveValue, type Lookup } from './references';
+import { toNumber, toText } from './values';
 
 export interface Condition {
   variable: string;
@@ -21,7 +21,7 @@ interface Operator {
   takes: 0 | 1 | 2 | 'some';
   /** For an ordering operator: what its values must spell, and how to read one. */
   scale?: Scale;
-  test(actual: string, values: string[]): boolean;
+  test(actual: unknown, values: string[]): boolean;
 }
 
 interface Scale {
@@ -43,23 +43,33 @@ const fold = (text: string) => text.normalize().toLowerCase();
 
 const textual = (matches: (actual: string, value: string) => boolean): Operator => ({
   takes: 'some',
-  test: (actual, values) => values.some((value) => matches(fold(actual), fold(value))),
+  test(actual, values) {
+    const text = fold(toText(actual));
+    return values.some((value) => matches(text, fold(value)));
+  },
 });
 
 /** A value that is not on the scale is NaN, and so fails every comparison. */
 const ordered = (scale: Scale, takes: 1 | 2, holds: (actual: number, a: number, b: number) => boolean): Operator => ({
   takes,
   scale,
-  test: (actual, [a = '', b = '']) => holds(scale.read(actual) ?? NaN, scale.read(a) ?? NaN, scale.read(b) ?? NaN),
+  test: (actual, [a = '', b = '']) =>
+    holds(scale.read(toText(actual)) ?? NaN, scale.read(a) ?? NaN, scale.read(b) ?? NaN),
 });
 
 const not = (operator: Operator): Operator => ({ ...operator, test: (...args) => !operator.test(...args) });
 
-const is = textual((actual, value) => actual === value);
+const isText = textual((actual, value) => actual === value);
+/** The number 1.5 is "1.50". The text "007" is not "7". */
+const is: Operator = {
+  takes: 'some',
+  test: (actual, values) =>
+    typeof actual === 'number' ? values.some((value) => toNumber(value) === actual) : isText.test(actual, values),
+};
 const contains = textual((actual, value) => actual.includes(value));
 const startsWith = textual((actual, value) => actual.startsWith(value));
 const endsWith = textual((actual, value) => actual.endsWith(value));
-const isEmpty: Operator = { takes: 0, test: (actual) => ['', '[]', '{}'].includes(actual.trim()) };
+const isEmpty: Operator = { takes: 0, test: (actual) => ['', '[]', '{}'].includes(toText(actual).trim()) };
 
 export const OPERATORS = {
   is,
@@ -97,7 +107,7 @@ export function meets(groups: ConditionGroup[], lookup: Lookup): boolean {
   return join(groups, (group) =>
     join(group.conditions, ({ variable, operator, values = [] }) =>
       OPERATORS[operator].test(
-        resolveText(expandPath(variable), lookup),
+        resolveValue(expandPath(variable), lookup),
         values.map((value) => resolveText(value, lookup)),
       ),
     ),

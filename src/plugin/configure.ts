@@ -51,9 +51,14 @@ export function configure(
   const inspect = (field: string, kind: InputKind & { mustResolve?: boolean }, value: unknown) => {
     if (value === undefined || !isValid(field)) return;
     errors.push(...(kind.check?.(field, value) ?? []));
-    const unresolved = resolves && kind.references?.(value).filter((reference) => !resolves(reference));
+    if (!resolves) return;
+    // Only a call reads secrets; the run_if before it does not.
+    const isUnresolved = (reference: Reference) =>
+      !resolves(reference) || (field === 'run_if' && reference.source === 'secret');
+    const unresolved = kind.references?.(value).filter(isUnresolved);
     for (const text of new Set(unresolved?.map((reference) => reference.text))) {
-      const message = `${field} refers to ${show(text)}, which matches nothing earlier in the chain.`;
+      const hint = text.startsWith('{{') ? '' : ' An input is written {{input.name}} or .name.';
+      const message = `${field} refers to ${show(text)}, which matches nothing earlier in the chain.${hint}`;
       (kind.mustResolve ? errors : warnings).push({ field, code: 'unresolved_reference', message });
     }
   };
@@ -71,7 +76,9 @@ function readBody(body: unknown): Values {
   if (!isRecord(body)) throw refuse('an object such as {"inputs": {...}}');
   if (isNestedDeeperThan(body, MAX_NESTING)) throw refuse(`nested at most ${MAX_NESTING} levels deep`);
   if (Buffer.byteLength(JSON.stringify(body)) > MAX_SETTINGS_BYTES) throw refuse(`at most ${MAX_SETTINGS_BYTES} bytes`);
-  if (Object.keys(body.inputs ?? {}).length > MAX_INPUTS_SENT) throw refuse(`at most ${MAX_INPUTS_SENT} inputs`);
+  if (isRecord(body.inputs) && Object.keys(body.inputs).length > MAX_INPUTS_SENT) {
+    throw refuse(`at most ${MAX_INPUTS_SENT} inputs`);
+  }
   return body;
 }
 

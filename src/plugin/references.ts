@@ -58,6 +58,7 @@ function field(value: unknown, name: string): unknown {
 
 /** Fills a template in one pass, so that a value is never read as a reference itself. */
 export function resolveText(template: string, lookup: Lookup): string {
+  if (!template.includes('{{')) return template;
   return parseTemplate(template)
     .map((part) => (typeof part === 'string' ? part : toText(lookup(part))))
     .join('');
