@@ -37,6 +37,10 @@ export function checkBody(schema: Values, body: unknown): void {
     if (error.keyword === 'pattern') {
       return { ...invalidValue(place, error.schema === '\\S' ? 'more than spaces' : 'a row id', error.data), field };
     }
+    if (error.keyword === 'maxItems') {
+      const message = `${place} holds ${(error.data as unknown[]).length} items; send at most ${show(error.schema)}.`;
+      return { field, code: 'too_large', message };
+    }
     if (additionalProperty === undefined) return describeSchemaError(field, place, error);
     const keys = Object.keys((error.parentSchema as { properties: Values }).properties);
     const hint = keys.length > 0 ? `Use ${keys.join(', ')}.` : 'It takes none.';

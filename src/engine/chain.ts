@@ -73,6 +73,18 @@ export class Chain {
     return action !== undefined && (action.makesCall === true || action.outputs.some((output) => output.name === name));
   }
 
+  /** An `exclude` that reads nothing could let every row past its limit, so no edit may leave one. */
+  refuseBrokenReferences(): void {
+    for (const step of this.steps) {
+      for (const [name, input] of Object.entries(this.action(step).inputs)) {
+        if (!input.mustResolve || step.inputs[name] === undefined) continue;
+        const broken = input.references?.(step.inputs[name]).find((reference) => !this.resolves(step, reference));
+        if (broken)
+          throw new RowgateError('conflict', `The ${name} of ${step.id} needs ${broken.text}. Change it first.`);
+      }
+    }
+  }
+
   lookup(row: Pick<Row, 'inputs' | 'cells'>): Lookup {
     const input: Values = {};
     for (const { slug, type } of this.columns) {

@@ -75,6 +75,7 @@ export class Context {
       const chain = new Chain(workflow, this.actions);
       const limitersBefore = this.limiters(chain);
       const { result, needsIdle, deletes } = change(chain);
+      if (!deletes) new Chain(workflow, this.actions).refuseBrokenReferences();
       const knownShapes = needsIdle && (await this.rows.counts(id));
       if (needsIdle && Object.keys(knownShapes ?? {}).some((shape) => waitsAt(decodeShape(shape), needsIdle.stepId))) {
         throw new RowgateError('conflict', `${needsIdle.refusal} Let them finish, or stop the run first.`);

@@ -24,6 +24,19 @@ const TYPES: Record<Column['type'], { rule: string; fits(value: unknown): boolea
 const isWebUrl = (text: string) => text.includes('://') && URL.canParse(text);
 const isDomain = (text: string) => /^[^\s/.]+\.\S+$/.test(text) && URL.canParse(`https://${text}`);
 
+/** From here on JSON writes a number with an exponent, as a measure and not an id. */
+const EXPONENT_FROM = 1e21;
+const ROUNDED_RULE = `quoted, because a JSON number beyond ${Number.MAX_SAFE_INTEGER} loses digits`;
+
+/** A long id that was sent as a number has been rounded by now, and would name someone else. */
+function hasRoundedNumber(value: unknown): boolean {
+  if (typeof value === 'number') {
+    const size = Math.abs(value);
+    return size === Infinity || (size > Number.MAX_SAFE_INTEGER && size < EXPONENT_FROM);
+  }
+  return typeof value === 'object' && value !== null && Object.values(value).some(hasRoundedNumber);
+}
+
 /** Gives the values by slug, as typed. A key matches its input in any letter case and spacing. */
 export function readRow(chain: Chain, row: unknown): { inputs: Values; errors: Problem[] } {
   if (!isRecord(row)) return { inputs: {}, errors: [invalidValue('row', 'an object of inputs and values', row)] };
@@ -38,6 +51,8 @@ export function readRow(chain: Chain, row: unknown): { inputs: Values; errors: P
       errors.push(invalidValue(field, `given once, but another key also means ${show(column.name)}`, value));
     } else if (value !== null && value !== '' && !TYPES[column.type].fits(value)) {
       errors.push(invalidValue(field, TYPES[column.type].rule, value));
+    } else if (hasRoundedNumber(value)) {
+      errors.push(invalidValue(field, ROUNDED_RULE, value));
     } else inputs[column.slug] = value;
   }
   return { inputs, errors };

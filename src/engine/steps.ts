@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { RequestPreview } from '../plugin/action';
 import { configure, missingInputs } from '../plugin/configure';
 import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
 import type { Values } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context } from './context';
+import { freeExcludedRows } from './excluded-rows';
 import type { Step } from './model';
 import { INPUT_NODE, inputNodeView, nodeView, outputView } from './nodes';
 import { readRow } from './row-input';
@@ -11,11 +13,15 @@ import type { NodeView, OutputView } from './views';
 
 const MAX_STEPS = 100;
 
-/** The index at which a step goes to follow `after`. */
-function placeAfter(chain: Chain, after: string): number {
-  const index = chain.steps.findIndex((step) => step.id === after);
-  if (index < 0 && after !== INPUT_NODE) throw refusal([invalidValue('after', '"input" or another step\'s id', after)]);
-  return index + 1;
+/** With no `after`, at the end. */
+function insert(chain: Chain, step: Step, after?: string): void {
+  const index = after === undefined ? chain.steps.length : chain.steps.findIndex(({ id }) => id === after) + 1;
+  chain.steps.splice(index, 0, step);
+}
+
+function checkAfter(chain: Chain, after = INPUT_NODE): Problem[] {
+  const isKnown = after === INPUT_NODE || chain.steps.some((step) => step.id === after);
+  return isKnown ? [] : [invalidValue('after', '"input" or another step\'s id', after)];
 }
 
 const idleFor = (step: Step, what: string) => ({
@@ -30,7 +36,9 @@ export class Steps {
     return this.context.edit(workflowId, (chain) => {
       const action = this.context.actions.get(action_id);
       const known = [...this.context.actions.keys()].join(', ');
-      if (!action) throw refusal([invalidValue('action_id', `one of ${known}`, action_id)]);
+      const misplaced = checkAfter(chain, after);
+      if (!action) throw refusal([invalidValue('action_id', `one of ${known}`, action_id), ...misplaced]);
+      refuseIfAny(misplaced);
       if (chain.steps.length >= MAX_STEPS)
         throw new RowgateError('conflict', `A chain has at most ${MAX_STEPS} steps.`);
 
@@ -38,7 +46,7 @@ export class Steps {
       const number = (stepCounts[action_id] = (stepCounts[action_id] ?? 0) + 1);
       const { inputs } = configure(action, { inputs: {} }, {});
       const step = { id: `${action_id}_${number}`, actionId: action_id, name: name?.trim() || action.name, inputs };
-      chain.steps.splice(after === undefined ? chain.steps.length : placeAfter(chain, after), 0, step);
+      insert(chain, step, after);
 
       const { action_instance_id, display_name, outputs } = nodeView(chain, step);
       const declared = Object.entries(action.inputs).map(([name, { type, required = false, description }]) => ({
@@ -52,21 +60,26 @@ export class Steps {
   }
 
   /** Configure Action. */
-  configure(workflowId: string, stepId: string, body: unknown): Promise<{ node: NodeView; warnings: Problem[] }> {
-    return this.context.edit(workflowId, (chain) => {
+  async configure(workflowId: string, stepId: string, body: unknown): Promise<{ node: NodeView; warnings: Problem[] }> {
+    const { chain, step, changed, warnings } = await this.context.edit(workflowId, (chain) => {
       const step = chain.step(stepId);
       const action = chain.action(step);
       const { warnings, ...settings } = configure(action, step, body, (reference) => chain.resolves(step, reference));
-      const fixed = Object.keys(action.inputs).find(
-        (name) => action.inputs[name]?.fixedWhileWaiting && settings.inputs[name] !== step.inputs[name],
-      );
       const { inputs, run_if, continue_workflow_if_action_fails, note } = settings;
+      const changed = Object.entries(action.inputs).filter(
+        ([name]) => !isDeepStrictEqual(inputs[name], step.inputs[name]),
+      );
+      const [fixed] = changed.find(([, input]) => input.fixedWhileWaiting) ?? [];
       Object.assign(step, { inputs, run_if, continue_workflow_if_action_fails, note });
       return {
-        result: { node: nodeView(chain, step), warnings },
+        result: { chain, step, changed, warnings },
         needsIdle: fixed === undefined ? undefined : idleFor(step, `its ${fixed} cannot change`),
       };
     });
+    if (chain.action(step).gate && changed.some(([, input]) => input.type === 'conditions')) {
+      await freeExcludedRows(this.context, chain, step);
+    }
+    return { node: nodeView(chain, step), warnings };
   }
 
   async get(workflowId: string, stepId: string): Promise<NodeView> {
@@ -98,7 +111,8 @@ export class Steps {
     return this.context.edit(workflowId, (chain) => {
       const step = chain.step(stepId);
       chain.steps.splice(chain.steps.indexOf(step), 1);
-      chain.steps.splice(placeAfter(chain, after), 0, step);
+      refuseIfAny(checkAfter(chain, after));
+      insert(chain, step, after);
       return { result: nodeView(chain, step), needsIdle: idleFor(step, 'it cannot be moved') };
     });
   }

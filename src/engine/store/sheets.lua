@@ -115,6 +115,8 @@ end
 -- {sheet, count, bytes}. Hands out the numbers for new rows. Replies {now, lastSeq}, or {} if Redis has no room.
 ops['rows.reserve'] = function(args)
   if not hasRoomFor(args.bytes) then return {} end
+  -- A workflow that was deleted a moment ago must not get a key again. `rows.add` turns its rows down.
+  if call('HEXISTS', workflowsKey, args.sheet) == 0 then return { now = now, lastSeq = args.count } end
   return { now = now, lastSeq = call('HINCRBY', sheetKey(args.sheet, 'state'), 'seq', args.count) }
 end
 
