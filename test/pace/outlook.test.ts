@@ -1,0 +1,109 @@
+import { report } from '../../actions/rate_limiter/limiters';
+import { drivenGate, ID } from '../support/driven-gate';
+import { range } from '../support/server';
+
+/** A Monday. */
+const NOON = '2030-01-07T12:00:00.000Z';
+const ONE_A_MINUTE = { requests: '1', per: 'minute' };
+const OFFICE = { send_days: 'mon-fri', send_hours: '09:00-17:00', timezone: 'UTC' };
+
+test.each([
+  ['gap', {}, NOON, '2030-01-07T12:01:00.000Z'],
+  ['daily_limit', { daily_limit: '1' }, NOON, '2030-01-08T00:00:00.000Z'],
+  ['daily_limit', { daily_limit: '1', ...OFFICE }, NOON, '2030-01-08T09:00:00.000Z'],
+  ['send_hours', OFFICE, '2030-01-07T08:00:00Z', '2030-01-07T09:01:00.000Z'],
+  ['send_hours', OFFICE, '2030-01-07T16:59:30Z', '2030-01-08T09:00:00.000Z'],
+  ['send_hours', { send_days: 'wed', timezone: 'UTC' }, NOON, '2030-01-09T00:01:00.000Z'],
+])('the second row waits for %s with %j from %s, and goes when it said', async (waiting_for, inputs, start, at) => {
+  const gate = await drivenGate({ ...ONE_A_MINUTE, ...inputs }, start);
+  await gate.add(2);
+  await gate.settle();
+
+  expect(await gate.limiter.position(ID, '1')).toMatchObject({ waiting_for, expected_release_at: at });
+  expect(await gate.limiter.status(ID)).toMatchObject({ drains_at: at });
+  await gate.drain();
+  expect(gate.times()[1]).toBe(at);
+});
+
+test('rows wait for a hold, and the refused one goes first when it ends', async () => {
+  const gate = await drivenGate(ONE_A_MINUTE, NOON);
+  gate.keepInFlight();
+  await gate.add(2);
+  await gate.settle();
+  gate.land(gate.released[0], { how: 'again', report: report(ID, '', { verdict: 'refused', holdMs: 600_000 }) });
+  await gate.settle();
+
+  const [first, second] = ['2030-01-07T12:10:00.000Z', '2030-01-07T12:11:00.000Z'];
+  expect(await gate.limiter.position(ID, '0')).toEqual({
+    position: 1,
+    expected_release_at: first,
+    waiting_for: 'hold',
+  });
+  expect(await gate.limiter.status(ID)).toMatchObject({ held_until: first, next_release_at: first, drains_at: second });
+  await gate.runUntil(second);
+  expect(gate.times()).toEqual([NOON, first, second]);
+  expect(await gate.limiter.status(ID)).toMatchObject({ held_until: null });
+});
+
+test('a row waits for in_flight while its lane is full', async () => {
+  const gate = await drivenGate({ ...ONE_A_MINUTE, max_in_flight: '1' }, NOON);
+  gate.keepInFlight();
+  await gate.add(2);
+  await gate.runUntil('2030-01-07T12:05:00Z');
+
+  expect(await gate.limiter.position(ID, '1')).toMatchObject({ position: 1, waiting_for: 'in_flight' });
+});
+
+test('a paused limiter promises no time', async () => {
+  const gate = await drivenGate(ONE_A_MINUTE, NOON);
+  await gate.add(2);
+
+  expect(await gate.limiter.pause(ID)).toMatchObject({ paused: true, next_release_at: null, drains_at: null });
+  expect(await gate.limiter.position(ID, '1')).toEqual({
+    position: 2,
+    expected_release_at: null,
+    waiting_for: 'paused',
+  });
+});
+
+test('expected times follow a change of rate and a cancelled row at once', async () => {
+  const gate = await drivenGate(ONE_A_MINUTE, NOON);
+  await gate.add(4);
+  await gate.settle();
+  await gate.limiter.configure(ID, { inputs: { per: 'hour' } });
+  await gate.limiter.cancel(ID, ['1']);
+
+  expect(await gate.limiter.position(ID, '3')).toMatchObject({
+    position: 2,
+    expected_release_at: '2030-01-07T14:00:00.000Z',
+  });
+});
+
+test('the status covers all lanes, however many: the earliest next release and the latest end', async () => {
+  const gate = await drivenGate(ONE_A_MINUTE, NOON);
+  await gate.add(2, 'early');
+  await gate.runUntil('2030-01-07T12:00:20Z');
+  for (const n of range(1200)) await gate.add(n === 700 ? 5 : 2, `k${n}`);
+  await gate.settle();
+
+  expect(await gate.limiter.status(ID)).toEqual({
+    waiting: 1204,
+    in_flight: 0,
+    released: 1201,
+    given_up: 0,
+    paused: false,
+    paused_reason: null,
+    held_until: null,
+    next_release_at: '2030-01-07T12:01:00.000Z',
+    drains_at: '2030-01-07T12:04:20.000Z',
+  });
+});
+
+test('a time that a calendar puts more than ten years away is null', async () => {
+  const gate = await drivenGate({ ...ONE_A_MINUTE, daily_limit: '1' }, NOON);
+  await gate.add(4000);
+
+  expect(await gate.limiter.position(ID, '3000')).toMatchObject({ expected_release_at: '2038-03-26T00:00:00.000Z' });
+  expect(await gate.limiter.position(ID, '3999')).toMatchObject({ position: 4000, expected_release_at: null });
+  expect(await gate.limiter.status(ID)).toMatchObject({ next_release_at: NOON, drains_at: null });
+});

@@ -1,0 +1,90 @@
+import { rateLimiterOn } from '../../actions/rate_limiter/library/rate-limiter';
+import { LANES_QUEUE } from '../../actions/rate_limiter/limiters';
+import { Hold } from '../../actions/rate_limiter/release/hold';
+import { Turns, type Landing, type Release, type Turn } from '../../actions/rate_limiter/release/turns';
+import { onCleanup } from './cleanup';
+import { injectedClock } from './clock';
+import { redisClient } from './redis';
+
+export const ID = 'main';
+
+type Time = string | number;
+const toMs = (time: Time) => (typeof time === 'string' ? Date.parse(time) : time);
+
+/**
+ * The real gate on a real Redis, with the test in the releaser's place. Time stands still, and `runUntil` moves it
+ * to each instant that the gate asks for, so every release time is exact. Rows are named 0, 1, 2 and so on.
+ */
+export async function drivenGate(inputs: Record<string, unknown>, startAt: Time) {
+  const clock = await injectedClock(startAt);
+  const [store, redis] = [clock.store(), redisClient()];
+  const limiter = rateLimiterOn(store, {});
+  onCleanup(limiter.close);
+  await limiter.configure(ID, { inputs });
+
+  const released: Release[] = [];
+  let [now, rowCount] = [toMs(startAt), 0];
+  let [turns, holds] = [new Turns(store), [new Hold(ID, () => {})]];
+  let landings: Turn['landings'] = [];
+  let landsAtOnce = true;
+
+  const setClock = (time: Time) => clock.set((now = toMs(time)));
+  const land = ({ ticket }: Release, landing: Landing = { how: 'done' }) =>
+    void landings.push({ field: ticket.field, turn: ticket.turn, ...landing });
+
+  /** One turn for all limiters. Gives the time at which the gate wants the next. */
+  async function turn(): Promise<number> {
+    const { answers, releases } = await turns.take({ asks: holds.map((hold) => hold.ask(false)), landings, lates: [] });
+    landings = [];
+    released.push(...releases);
+    if (landsAtOnce) releases.forEach((release) => land(release));
+    let nextAt = landings.length > 0 ? now : Infinity;
+    for (const [index, hold] of holds.entries()) {
+      const answer = answers[index];
+      hold.isClaimed = answer !== 'ended';
+      if (typeof answer === 'object') hold.learn(answer.rev, answer.inputs, now);
+      const dueAt = async () => Number((await redis.zscore(`${store.prefix}due:${LANES_QUEUE}`, hold.id)) ?? Infinity);
+      nextAt = Math.min(nextAt, typeof answer === 'number' ? answer : answer === 'ended' ? await dueAt() : now);
+    }
+    return nextAt;
+  }
+
+  /** Also asks a millisecond before each instant, when the gate must not yet release. Stops early if it has no work. */
+  async function runUntil(time: Time = Infinity) {
+    const endAt = toMs(time);
+    for (let nextAt = await turn(); nextAt <= endAt && nextAt < Infinity; nextAt = await turn()) {
+      if (nextAt > now) await setClock(Math.max(now + 1, nextAt - 1));
+    }
+    if (endAt < Infinity) await setClock(endAt);
+  }
+
+  return {
+    limiter,
+    released,
+    turn,
+    land,
+    setClock,
+    runUntil,
+    /** Releases all that is due now. */
+    settle: () => runUntil(now),
+    drain: () => runUntil(),
+    now: () => now,
+    add: (count: number, key?: string) =>
+      limiter.submit(
+        ID,
+        Array.from({ length: count }, () => ({ rowId: String(rowCount++), key })),
+      ),
+    /** From now on, released rows stay in flight until the test lands them. */
+    keepInFlight: () => void (landsAtOnce = false),
+    holdToo: (id: string) => void holds.push(new Hold(id, () => {})),
+    /** A new process, which knows only what Redis knows. */
+    async restart() {
+      await turns.resign();
+      [turns, holds] = [new Turns(store), holds.map(({ id }) => new Hold(id, () => {}))];
+    },
+    order: () => released.map((release) => Number(release.rowId)),
+    times: () => released.map((release) => new Date(release.slotAt).toISOString()),
+    /** Release times in milliseconds from the start. */
+    offsets: () => released.map((release) => release.slotAt - toMs(startAt)),
+  };
+}
