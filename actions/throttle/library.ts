@@ -1,5 +1,6 @@
 import { configure } from '../../src/plugin/configure';
 import { invalidValue, refusal, refuseIfAny } from '../../src/plugin/errors';
+import { OpenCalls } from '../../src/plugin/open-calls';
 import { checkOptions } from '../../src/plugin/options';
 import type { Connection } from '../../src/plugin/store/connection';
 import { Store } from '../../src/plugin/store/store';
@@ -36,20 +37,18 @@ export function createThrottle(options: ThrottleOptions): Throttle {
 /** The library on a store of the caller's making, which it closes in the end. */
 export function throttleOn(store: Store, inputs: ThrottleInputs): Throttle {
   const name = `${inputs.limit}/${windowMs(inputs.window)}`;
-  const checks = new Set<Promise<unknown>>();
+  const calls = new OpenCalls();
   return {
-    async check(sent) {
+    check: calls.track((sent) => {
       if (!Array.isArray(sent) || sent.length > MAX_BATCH) {
         throw refusal([invalidValue('keys', `a list of at most ${MAX_BATCH} keys`, sent)]);
       }
       const keys = Array.from(sent, (key) => key ?? '');
       for (const key of keys) refuseIfAny(checkName('key', key, 0));
-      const decided = decide(store, name, inputs, keys);
-      checks.add(decided);
-      return decided.finally(() => checks.delete(decided));
-    },
+      return decide(store, name, inputs, keys);
+    }),
     async close() {
-      await Promise.allSettled(checks);
+      await calls.close();
       store.close();
     },
   };

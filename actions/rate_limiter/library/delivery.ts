@@ -1,5 +1,6 @@
-import { RowgateError } from '../../../src/plugin/errors';
+import { RowgateError, show } from '../../../src/plugin/errors';
 import { MAX_HOLD_MS } from '../../../src/plugin/gate';
+import { warn } from '../../../src/plugin/options';
 import { isoTime } from '../../../src/plugin/values';
 import { report } from '../limiters';
 import type { Recipient } from '../release/releaser';
@@ -54,7 +55,10 @@ export class Delivery<Data> implements Recipient {
         return { how: 'again', report: report(limiterId, lane, { verdict: 'refused', holdMs }, slotAt) };
       }
       if (row.attempt < maxAttempts) return { how: 'failed' };
-      if (!onGiveUp) return { how: 'keep' };
+      if (!onGiveUp) {
+        warn(`Limiter ${show(limiterId)} has given up on a row and keeps it. Pass onGiveUp to learn which, and why.`);
+        return { how: 'keep' };
+      }
       try {
         await this.inTime(() => onGiveUp({ ...row, error }));
         return { how: 'done' };

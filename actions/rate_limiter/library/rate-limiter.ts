@@ -1,9 +1,10 @@
 import { configure } from '../../../src/plugin/configure';
-import { invalidValue, refusal, refuseIfAny, show, type Problem } from '../../../src/plugin/errors';
+import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../../../src/plugin/errors';
+import { OpenCalls } from '../../../src/plugin/open-calls';
 import { checkOptions, warn } from '../../../src/plugin/options';
 import { JobQueue } from '../../../src/plugin/store/job-queue';
 import { Store } from '../../../src/plugin/store/store';
-import { MAX_TIMER_MS } from '../../../src/plugin/timers';
+import { MAX_TIMER_MS, within } from '../../../src/plugin/timers';
 import { checkName, isRecord, type Values } from '../../../src/plugin/values';
 import { rateLimiter } from '../action';
 import { configuration, LANES_QUEUE, Limiters } from '../limiters';
@@ -40,36 +41,54 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
   const delivery = onRelease && new Delivery({ onRelease, onGiveUp, maxAttempts, releaseTimeoutMs }, report);
   const releaser = delivery && new Releaser(store, queue, delivery);
   if (releaser) store.durabilityWarnings().then((warnings) => warnings.forEach(warn), report);
+  const calls = new OpenCalls();
   let closing: Promise<void> | undefined;
 
   const setPaused = async (id: string, paused: boolean) => {
     await limiters.setPaused(checked(id), paused);
     return limiters.status(id);
   };
+  // Handlers that are still running may call the instance, so it takes calls until they have ended.
+  const shutDown = async () => {
+    // A handler that calls `close` in its first tick is not yet counted as in flight.
+    await Promise.resolve();
+    await releaser?.close(Infinity);
+    await calls.close();
+    await queue.close();
+    store.close();
+  };
 
   return {
-    configure: async (id, body) => configureLimiter(limiters, checked(id), body),
-    submit: async (id, rows) => submit(limiters, checked(id), rows),
-    status: async (id) => limiters.status(checked(id)),
-    pause: (id) => setPaused(id, true),
-    resume: (id) => setPaused(id, false),
-    async position(id, rowId) {
+    configure: calls.track((id, body) => configureLimiter(limiters, checked(id), body)),
+    submit: calls.track((id, rows) => submit(limiters, checked(id), rows)),
+    status: calls.track((id) => limiters.status(checked(id))),
+    pause: calls.track((id) => setPaused(id, true)),
+    resume: calls.track((id) => setPaused(id, false)),
+    position: calls.track(async (id, rowId) => {
       const [found] = await limiters.locate(checked(id), [checked(rowId, 'rowId')]);
       return found && 'position' in found ? found : null;
-    },
-    async cancel(id, rowIds) {
+    }),
+    cancel: calls.track(async (id, rowIds) => {
       if (!Array.isArray(rowIds)) throw refusal([invalidValue('rowIds', 'a list of row ids', rowIds)]);
       for (const rowId of rowIds) checked(rowId, 'rowIds');
       return { cancelled: await limiters.cancel(checked(id), rowIds) };
+    }),
+    remove: calls.track(async (id) => ({ cancelled: await limiters.remove(checked(id)) })),
+    async close(closeOptions = {}) {
+      const timeoutMs = readTimeoutMs(closeOptions);
+      // Each call has its own time-out, so that a second signal can cut the wait of the first short.
+      if (!(await within(timeoutMs, (closing ??= shutDown())))) delivery?.abortAll();
+      return closing;
     },
-    remove: async (id) => ({ cancelled: await limiters.remove(checked(id)) }),
-    close: ({ timeoutMs = Infinity } = {}) =>
-      (closing ??= (async () => {
-        await releaser?.close(timeoutMs);
-        await queue.close();
-        store.close();
-      })()),
   };
+}
+
+function readTimeoutMs(options: unknown): number {
+  if (!isRecord(options)) throw refusal([invalidValue('options', 'an object such as {timeoutMs: 5000}', options)]);
+  checkOptions(options, ['timeoutMs']);
+  const { timeoutMs = Infinity } = options;
+  if (typeof timeoutMs === 'number' && timeoutMs >= 0) return timeoutMs;
+  throw refusal([invalidValue('timeoutMs', 'a number from 0 up', timeoutMs)]);
 }
 
 function checked(id: string, field = 'limiterId'): string {
@@ -79,14 +98,25 @@ function checked(id: string, field = 'limiterId'): string {
 
 /** Merges into what is stored, and starts again if another process has changed that meanwhile. */
 async function configureLimiter(limiters: Limiters, id: string, body: unknown): Promise<ConfigureResult> {
-  refuseIfAny(workflowOnlyProblems(body));
   for (;;) {
     const stored = await limiters.call<{ rev?: string; inputs?: string }>('limiter.settings', { id });
-    const settings = { inputs: JSON.parse(stored.inputs ?? '{}') as Values };
-    const { inputs, missing_inputs, warnings } = configure(rateLimiter, settings, body);
+    const { inputs, missing_inputs, warnings } = merge(JSON.parse(stored.inputs ?? '{}') as Values, body);
     const args = { ...configuration(id, inputs), ifRev: stored.rev ?? '' };
     if (await limiters.call<boolean>('limiter.configure', args)) return { inputs, missing_inputs, warnings };
   }
+}
+
+/** Configure Action, with the library's own refusals among the problems that it throws. */
+function merge(inputs: Values, body: unknown): ConfigureResult {
+  const problems = workflowOnlyProblems(body);
+  try {
+    const configured = configure(rateLimiter, { inputs }, body);
+    if (problems.length === 0) return configured;
+  } catch (error) {
+    if (!(error instanceof RowgateError && error.errors)) throw error;
+    problems.push(...error.errors.filter(({ field }) => !problems.some((problem) => problem.field === field)));
+  }
+  throw refusal(problems);
 }
 
 /** These read a workflow's rows, which the library does not have. */
