@@ -25,7 +25,8 @@ export function periodMs({ per, send_hours }: Pick<PaceInputs, 'per' | 'send_hou
 const mostIn = (ms: number) => (ms / 1000) * MAX_PER_SECOND;
 
 function rateTooHigh(requests: unknown, most: number, period: string): Problem {
-  const message = `requests must be at most ${most} per ${period}, which is ${MAX_PER_SECOND} a second; got ${show(requests)}.`;
+  const inSeconds = period === 'second' ? '' : `, which is ${MAX_PER_SECOND} a second`;
+  const message = `requests must be at most ${most} per ${period}${inSeconds}; got ${show(requests)}.`;
   return { field: 'requests', code: 'rate_too_high', message };
 }
 
