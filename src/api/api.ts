@@ -3,7 +3,8 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { FastifyInstance } from 'fastify';
 import type { Engine } from '../engine/engine';
 import { RowgateError, show, type Problem } from '../plugin/errors';
-import { checkBody } from './body';
+import type { Values } from '../plugin/values';
+import { checkBody, checkQuery } from './body';
 import type { Route } from './route';
 import { catalogueRoutes } from './routes/catalogue';
 import { rowRoutes } from './routes/rows';
@@ -19,7 +20,7 @@ type Params = Partial<Record<'workflow_id' | 'sheet_id' | 'action_instance_id' |
 const digest = (key: string) => createHash('sha256').update(key).digest();
 
 export function noSuchRoute({ method, url }: { method: string; url: string }): never {
-  throw new RowgateError('not_found', `There is no route ${method} ${show(url.split('?')[0])}. See /openapi.json.`);
+  throw new RowgateError('not_found', `There is no route ${method} ${url.split('?')[0]}. See /openapi.json.`);
 }
 
 export function mountApi(app: FastifyInstance, engine: Engine, apiKey: string): void {
@@ -36,7 +37,7 @@ export function mountApi(app: FastifyInstance, engine: Engine, apiKey: string): 
 
 function mount(app: FastifyInstance, engine: Engine, tag: string, route: Route): void {
   const pathNames = route.path.match(/(?<=:)\w+/g) ?? [];
-  app.route<{ Params: Params }>({
+  app.route<{ Params: Params; Querystring: Values }>({
     method: route.method,
     url: route.path,
     bodyLimit: route.maxBodyBytes,
@@ -51,7 +52,8 @@ function mount(app: FastifyInstance, engine: Engine, tag: string, route: Route):
         default: { description: 'Failure', ...failure },
       },
     },
-    async handler({ params, body = {} }) {
+    async handler({ params, query, body = {} }) {
+      checkQuery(query);
       const { workflow_id: workflowId = '', sheet_id: sheetId = workflowId, name = '' } = params;
       if (sheetId !== workflowId) {
         throw new RowgateError('not_found', `There is no sheet ${show(sheetId)}: a sheet has its workflow's id.`);

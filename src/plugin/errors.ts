@@ -5,7 +5,7 @@ export interface Problem {
   message: string;
 }
 
-/** Every error that rowgate throws on purpose. `code` is stable; `errors` lists all problems of a refused input. */
+/** Every error that rowgate throws on purpose. `code` is stable; `errors` lists what is wrong with a refused input. */
 export class RowgateError extends Error {
   override readonly name = 'RowgateError';
 
@@ -18,6 +18,7 @@ export class RowgateError extends Error {
   }
 }
 
+export const MAX_PROBLEMS = 100;
 const SHOWN_CHARACTERS = 80;
 const PROBLEMS_IN_MESSAGE = 10;
 
@@ -39,7 +40,7 @@ export function invalidValue(field: string, rule: string, value: unknown): Probl
 /** The error for refused input. It takes the code of its first problem. */
 export function refusal(problems: Problem[]): RowgateError {
   const messages = problems.slice(0, PROBLEMS_IN_MESSAGE).map((problem) => problem.message);
-  return new RowgateError(problems[0]?.code ?? 'invalid_value', messages.join(' '), problems);
+  return new RowgateError(problems[0]?.code ?? 'invalid_value', messages.join(' '), problems.slice(0, MAX_PROBLEMS));
 }
 
 export function refuseIfAny(problems: Problem[]): void {

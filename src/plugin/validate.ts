@@ -1,10 +1,8 @@
 /** Runs Ajv over a merged Configure Action body and puts what it finds into words. */
 import Ajv, { type ErrorObject, type ValidateFunction } from 'ajv/dist/2020';
 import type { Action } from './action';
-import { invalidValue, show, type Problem } from './errors';
+import { invalidValue, MAX_PROBLEMS, show, type Problem } from './errors';
 import { own, type Values } from './values';
-
-const MAX_PROBLEMS = 100;
 
 let ajv: Ajv | undefined;
 

@@ -115,6 +115,8 @@ test.each([
   ],
   ['a row 33 levels deep', () => `{"rows": [{"n": 1}, {"n": ${nested(32)}}]}`, 'rows[1] is nested more than 32'],
   ['a body 200,000 levels deep', () => `{"rows": [{"n": ${nested(200_000)}}]}`, 'nested more than 40'],
+  ['a body of two million values', () => `{"rows": [${'{},'.repeat(1e6)}{}]}`, 'more than 600000 values'],
+  ['a body with 101 keys', () => JSON.stringify({ rows: [{}], ...range(100) }), 'more than 100 keys'],
 ])('%s is refused whole', async (_, body, words) => {
   const before = await rowCount();
   const errors = expectFailure(await raw('POST', `${sheet.path}/rows`, body()), 400, words);
@@ -128,6 +130,25 @@ test('rows at the limits are stored whole', async () => {
   expect((await sheet.post('/rows/list', { row_ids, page_size: 2 })).rows.map((row: any) => row.inputs)).toEqual(rows);
 });
 
+test('1,000 rows of 500 inputs fit in one body, and brackets in text are not nesting', async () => {
+  const columns = range(500).map(String);
+  const wide = await server.api.build({ columns, steps: [] });
+  const row = { ...columns.map(() => ''), 0: '\\', 1: `"${'[{'.repeat(50)}` };
+
+  expect(
+    await wide.addRows(
+      range(1000).map(() => row),
+      'none',
+    ),
+  ).toHaveLength(1000);
+  expect((await wide.post('/rows/list', { page_size: 1 })).rows[0].inputs).toEqual(row);
+});
+
+test('an option in the query is refused, not ignored', async () => {
+  const answer = await sheet.request('POST', '/run-all?first_10=true');
+  expect(expectFailure(answer, 400, 'in the query')).toEqual(['first_10:unknown_field']);
+});
+
 test('a body over its size is a 413 that states the size', async () => {
   const before = await rowCount();
   const rows = range(41).map(() => ({ n: 'x'.repeat(256_000) }));
@@ -138,7 +159,8 @@ test('a body over its size is a 413 that states the size', async () => {
 
 test('a flood of problems gives a short answer', async () => {
   const { body } = await sheet.request('POST', '/rows/delete', { row_ids: range(10_000) });
-  expect(body.errors).toHaveLength(100);
+  const forecast = await server.api.request('POST', '/forecast', { inputs: {}, arrivals: range(10_000) });
+  expect([body.errors.length, forecast.body.errors.length]).toEqual([100, 100]);
 });
 
 test('/healthz needs no key, and follows Redis, as the API does', async () => {
