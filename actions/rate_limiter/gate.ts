@@ -78,7 +78,10 @@ export class WorkflowGate implements Gate {
             depart,
             isHeld: () => ['limiter.holds', ticket],
             land: (how) => ['limiter.land', { ...ticket, how }],
-            report: (feedback) => ['limiter.report', report(limiterId, lane, feedback, slotAt)],
+            report: (feedback) => {
+              if (feedback.verdict === 'refused') departures.recall(release);
+              return ['limiter.report', report(limiterId, lane, feedback, slotAt)];
+            },
           })
           .finally(leave);
         return how && { how };

@@ -3,19 +3,40 @@ import { within } from '../../../src/plugin/timers';
 import type { Releaser } from './releaser';
 import type { Release } from './turns';
 
-/** How long a call that is ready waits for the one before it, whose connection may hang. */
-const ORDER_WAIT_MS = 1000;
+/** How long a call that is ready waits for earlier ones to connect. It covers one lost packet, which costs a second. */
+const ORDER_WAIT_MS = 2000;
 /** A call may follow a late one this much of a gap early. It is allowed once, not once for each call. */
 const GAP_SHARE = 0.2;
 const TICK_MS = 200;
 const FREEZE_MS = 1000;
 const REMEMBER_MS = 60_000;
 
+/** A released row whose call has not left yet. */
+interface Place {
+  state: 'connecting' | 'ready' | 'overtaken';
+  isRecalled: boolean;
+  /** Resolves once its call has left, or will not. */
+  gone: Promise<void>;
+}
+
 interface Line {
-  /** When the last call left, or was due to, on the store's clock. */
+  /** When the last call left, or was due to, on the process's monotonic clock. */
   lastAt: number;
-  /** Resolves once the newest row in the line has left, or will not. */
-  tail?: Promise<void>;
+  /** In the order of release. */
+  places: Set<Place>;
+}
+
+const nameOf = ({ limiterId, lane }: Release) => JSON.stringify([limiterId, lane]);
+
+/** Waits for every earlier call that is ready, however long the line, and for a while for those that are not. */
+async function waitForEarlier({ places }: Line, place: Place): Promise<void> {
+  const deadline = performance.now() + ORDER_WAIT_MS;
+  for (const earlier of places) {
+    if (earlier === place) return;
+    if (earlier.state === 'connecting') await within(Math.max(deadline - performance.now(), 0), earlier.gone);
+    if (earlier.state === 'ready') await earlier.gone;
+    else earlier.state = 'overtaken';
+  }
 }
 
 /**
@@ -32,44 +53,54 @@ export class Departures {
 
   /** Gives a released row its place. Only its first call waits in line; `leave` must be called in any case. */
   join(release: Release, gapMs: number): { depart: () => Promise<boolean>; leave: () => void } {
-    const name = JSON.stringify([release.limiterId, release.lane]);
-    const line = this.lines.get(name) ?? { lastAt: -Infinity };
-    this.lines.set(name, line);
-    const before = line.tail;
+    const name = nameOf(release);
+    const line = this.lines.get(name) ?? { lastAt: -Infinity, places: new Set() };
     const joinedAt = this.tick();
-    let resolveGone: (() => void) | undefined;
-    const gone = (line.tail = new Promise((resolve) => (resolveGone = resolve)));
+    const slotAt = joinedAt - Math.max(this.releaser.clock.now() - release.slotAt, 0);
+    let resolveGone: () => void;
+    const place: Place = { state: 'connecting', isRecalled: false, gone: new Promise((end) => (resolveGone = end)) };
+    this.lines.set(name, line);
+    line.places.add(place);
 
     const leave = () => {
-      if (!resolveGone) return;
+      if (!line.places.delete(place)) return;
       resolveGone();
-      resolveGone = undefined;
-      if (line.tail !== gone) return;
-      line.tail = undefined;
+      if (line.places.size > 0) return;
+      // After a call that left on time, the gate's own gap is enough.
       const { lastAt } = line;
-      const forget = () =>
-        !line.tail && line.lastAt === lastAt && this.lines.get(name) === line && this.lines.delete(name);
-      if (lastAt - release.slotAt <= gapMs * GAP_SHARE) forget();
+      const forget = () => {
+        if (line.places.size === 0 && line.lastAt === lastAt && this.lines.get(name) === line) this.lines.delete(name);
+      };
+      if (lastAt - slotAt <= gapMs * GAP_SHARE) forget();
       else setTimeout(forget, Math.min(gapMs, REMEMBER_MS)).unref();
     };
 
-    const depart = async () => {
-      if (!resolveGone) return true;
-      if (before) await within(ORDER_WAIT_MS, before);
-      const { clock } = this.releaser;
-      const earlyMs = () => line.lastAt + gapMs * (1 - GAP_SHARE) - clock.now();
-      const hasToWait = earlyMs() > 0;
-      while (earlyMs() > 0) await sleep(Math.min(Math.ceil(earlyMs()), TICK_MS));
-      // After a freeze another process may have the lane, and this call would come on top of its calls.
+    const mayGo = () => {
       this.tick();
-      const mayGo = this.thawedAt <= joinedAt;
-      if (mayGo) line.lastAt = Math.max(clock.now(), line.lastAt + gapMs);
+      // After a freeze another process may have the lane, and this call would come on top of its calls.
+      return this.thawedAt <= joinedAt && !place.isRecalled && line.places.has(place);
+    };
+
+    const depart = async () => {
+      if (!line.places.has(place)) return true;
+      place.state = 'ready';
+      await waitForEarlier(line, place);
+      const earlyMs = () => line.lastAt + gapMs * (1 - GAP_SHARE) - performance.now();
+      const hasToWait = earlyMs() > 0;
+      while (mayGo() && earlyMs() > 0) await sleep(Math.min(Math.ceil(earlyMs()), TICK_MS));
+      const goes = mayGo();
+      if (goes) line.lastAt = Math.max(performance.now(), line.lastAt + gapMs);
       // The gate then waits until the line has emptied.
-      if (mayGo && hasToWait) this.releaser.reportLate(release);
+      if (goes && hasToWait) this.releaser.reportLate(release);
       leave();
-      return mayGo;
+      return goes;
     };
     return { depart, leave };
+  }
+
+  /** The destination has said "slow down", so the lane's calls that have not left yet go back to it unsent. */
+  recall(release: Release): void {
+    for (const place of this.lines.get(nameOf(release))?.places ?? []) place.isRecalled = true;
   }
 
   close(): void {

@@ -1,0 +1,101 @@
+import { createServer as createHttpsServer } from 'node:https';
+import { createServer } from 'node:net';
+import tls from 'node:tls';
+import { onCleanup } from '../support/cleanup';
+import { fullestWindow } from '../support/pace';
+import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
+import { makeCertificate } from './certificate';
+import { callWith, FASTEST, listen } from './support';
+
+const certificate = makeCertificate();
+
+/** Does for this process what NODE_EXTRA_CA_CERTS does for a new one. */
+function trustCertificate(): void {
+  const { connect } = tls;
+  const trusting = (options: tls.ConnectionOptions) => connect({ ...options, ca: certificate.cert });
+  const spy = jest.spyOn(tls, 'connect').mockImplementation(trusting as typeof connect);
+  onCleanup(() => spy.mockRestore());
+}
+
+/** An HTTPS destination that puts off the handshake of connection number `index`. It records paths as numbers. */
+async function startSecureDestination(delayMs: (index: number) => number = () => 0, keepsAlive = true, refusals = 0) {
+  const [arrivals, times]: number[][] = [[], []];
+  const server = createHttpsServer(certificate, (request, response) => {
+    arrivals.push(Number(request.url!.slice(1)));
+    times.push(performance.now());
+    if (arrivals.length <= refusals) return void response.writeHead(429, { 'retry-after': '2' }).end();
+    response.writeHead(200, keepsAlive ? {} : { connection: 'close' }).end('{"secure":true}');
+  });
+  let connections = 0;
+  const port = await listen(
+    createServer({ pauseOnConnect: true }, (socket) => {
+      setTimeout(() => server.emit('connection', socket), delayMs(connections++)).unref();
+    }),
+  );
+  return { url: `https://127.0.0.1:${port}`, port, arrivals, times };
+}
+
+test('HTTPS works with a trusted certificate', async () => {
+  trustCertificate();
+  const { url } = await startSecureDestination();
+  expect(await callWith({ endpoint: url })).toMatchObject([{ status: 'complete', outputs: { secure: true } }]);
+});
+
+test.each([
+  ['is not trusted', '127.0.0.1', () => {}, 'SELF_SIGNED_CERT'],
+  ['names another host', 'localhost', trustCertificate, 'ALTNAME_INVALID'],
+])('nothing is sent to a destination whose certificate %s', async (_, host, prepare, code) => {
+  prepare();
+  const { port, arrivals } = await startSecureDestination();
+  const [cell] = await callWith({ endpoint: `https://${host}:${port}/` });
+
+  expect(cell).toMatchObject({ status: 'failed', error: expect.stringContaining(code) });
+  expect(arrivals).toEqual([]);
+});
+
+describe('when opening a connection is slow, calls keep their order and their pace', () => {
+  async function run(destination: { url: string }, rowCount: number, step: object = {}) {
+    trustCertificate();
+    const { api } = await startTestServer();
+    const steps = [limiterStep(FASTEST), { ...callStep(`${destination.url}/{{input.n}}`), ...step }];
+    const sheet = await api.build({ columns: [N_COLUMN], steps });
+    await sheet.addRows(numberedRows(rowCount));
+    await sheet.finished();
+  }
+
+  test.each<[string, (index: number) => number, boolean]>([
+    ['every handshake takes 200 ms', () => 200, true],
+    ['handshakes take uneven times, and no connection is kept', (index) => [300, 0, 120, 20][index % 4], false],
+    ['handshakes stall for 1.5 s and then end in a rush', (index) => Math.max(0, 1500 - index * 30), true],
+  ])('%s', async (_, delayMs, keepsAlive) => {
+    const destination = await startSecureDestination(delayMs, keepsAlive);
+    await run(destination, 55);
+
+    expect(destination.arrivals).toEqual(range(55));
+    expect(fullestWindow(destination.times, 1000)).toBeLessThanOrEqual(26);
+  });
+
+  test('rows in between make no call', async () => {
+    const destination = await startSecureDestination((index) => (index === 0 ? 500 : 0));
+    const run_if = { conditions: [{ conditions: [{ variable: '.n', operator: 'is', values: ['0', '2', '4'] }] }] };
+    await run(destination, 6, { run_if });
+
+    expect(destination.arrivals).toEqual([0, 2, 4]);
+  });
+
+  test('a refusal also holds the calls that were still connecting', async () => {
+    const destination = await startSecureDestination((index) => [300, 1200, 1200, 1200][index] ?? 0, false, 1);
+    await run(destination, 4);
+
+    expect(destination.arrivals).toEqual([0, 0, 1, 2, 3]);
+    // The hold is counted on another clock, which is rounded to the millisecond.
+    expect(destination.times[1] + 2 - destination.times[0]).toBeGreaterThanOrEqual(2000);
+  });
+
+  test('but a connection that hangs is overtaken, and does not stop the lane', async () => {
+    const destination = await startSecureDestination((index) => (index === 0 ? 4000 : 0));
+    await run(destination, 6);
+
+    expect(destination.arrivals).toEqual([1, 2, 3, 4, 5, 0]);
+  });
+});
