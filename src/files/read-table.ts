@@ -18,10 +18,22 @@ export async function* readTable(
   let toRow: ((record: CsvRecord) => FileRow) | undefined;
   let last: CsvRecord | undefined;
   for await (const record of csvRecords(texts(batches), layout?.separators ?? [','])) {
+    if (toRow && !last) refuseUnits(record);
     if (toRow) yield toRow((last = record));
     else if (record.line >= (layout?.header.line ?? 0)) toRow = rowMaker(record, layout?.maxFields ?? 0);
   }
   if (last && layout && layout.header.fields.length > 1) refuseFooter(last);
+}
+
+/** A second header line, with only such cells as `$`, `%` and `(kg)`. */
+function refuseUnits({ line, fields }: CsvRecord): void {
+  const filled = fields.filter(isFilled);
+  if (fields.length === 1 || !filled.every((field) => /^([\p{Sc}%]|[([][^\d"]{1,12}[)\]])$/u.test(field.trim())))
+    return;
+  throw new RowsFileError(
+    line,
+    `${show(filled.join(' '))} looks like the header's units, not a row. Delete this line.`,
+  );
 }
 
 /** Reports end in a total or a remark, which must not be sent as if it were a row. */
