@@ -87,6 +87,17 @@ test('--dry-run sends nothing and leaves a run as it was', async () => {
   expect(job.sent().sort()).toEqual(numbers(2));
 });
 
+test("the forecast is by day, in the limiter's time zone", async () => {
+  const job = await startJob(12);
+  // A sending period that is closed now, whenever the test runs.
+  const hour = (new Date().getUTCHours() + 9) % 24 < 12 ? 18 : 6;
+  const hours = `${hour}:00-${hour + 1}:00`;
+  job.setSteps(limiter({ requests: '5', per: 'day', send_hours: hours, timezone: 'Asia/Tokyo' }), job.call());
+  const { stdout } = await job.run('--dry-run');
+  expect(stdout).toMatch(new RegExp(`Asia/Tokyo[^]*the first at .*${hour}:00.*the last at .*${hour}:12`));
+  expect(stdout).toMatch(/5 released, 7 carried over\n.*5 released, 2 carried over\n.*2 released, 0 carried over/);
+});
+
 test('the commands in the manual send the example files, on a Redis of their own', async () => {
   const job = await startJob(0);
   job.write('workflow.json', docs('examples/workflow.json').replace('https://crm.example.com', job.destination.url));

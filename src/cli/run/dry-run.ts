@@ -42,7 +42,8 @@ async function firstRow(rows: RowsFile): Promise<FileRow> {
 
 function describeForecast({ action_instance_id, inputs }: NodeView, rowCount: number): string[] {
   const now = new Date();
-  const title = `Forecast (${action_instance_id}, ${String(inputs.requests)} per ${String(inputs.per)}):`;
+  const zone = inputs.timezone as string | undefined;
+  const title = `Forecast (${action_instance_id}, ${String(inputs.requests)} per ${String(inputs.per)}${zone ? `, ${zone}` : ''}):`;
   try {
     const { days, first_release_at, drains_at } = forecast({
       inputs,
@@ -55,7 +56,7 @@ function describeForecast({ action_instance_id, inputs }: NodeView, rowCount: nu
     return [
       title,
       `  ${plural(rowCount, 'row')} in ${duration(Date.parse(lastAt) - now.getTime())}: ` +
-        `the first at ${localTime(firstAt)}, the last at ${localTime(lastAt)}.`,
+        `the first at ${localTime(firstAt, zone)}, the last at ${localTime(lastAt, zone)}.`,
       ...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
       ...(days.length > DAYS_SHOWN ? [`  and ${plural(days.length - DAYS_SHOWN, 'more day')}`] : []),
       ...(inputs.key || inputs.exclude

@@ -24,10 +24,10 @@ export function rate(perSecond: number): string {
   return perSecond * 60 >= 1 ? `${(perSecond * 60).toFixed(1)}/min` : `${(perSecond * 3600).toFixed(1)}/h`;
 }
 
-/** In the machine's time zone, with the date unless it is today's. */
-export function localTime(iso: string): string {
-  const time = DateTime.fromISO(iso, { locale: 'en-US' });
-  return time.toFormat(time.hasSame(DateTime.now(), 'day') ? 'HH:mm:ss' : 'ccc yyyy-MM-dd HH:mm');
+/** In `zone` or else the machine's, with the date and zone unless it is today. */
+export function localTime(iso: string, zone?: string): string {
+  const time = DateTime.fromISO(iso, { locale: 'en-US', zone });
+  return time.toFormat(time.hasSame(DateTime.now(), 'day') ? 'HH:mm:ss' : 'ccc yyyy-MM-dd HH:mm ZZZZ');
 }
 
 /** A destination's reply can hold escape codes, which a terminal would obey. Line breaks and tabs are kept. */
