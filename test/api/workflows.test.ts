@@ -1,5 +1,8 @@
+import pino from 'pino';
 import { schemas } from '../../src';
+import { Context } from '../../src/engine/context';
 import { Store } from '../../src/plugin/store/store';
+import { ACTIONS } from '../../src/registry';
 import type { Api, Sheet } from '../support/api';
 import { startDestination } from '../support/destination';
 import { codesOf, expectFailure } from '../support/problems';
@@ -134,9 +137,9 @@ test('deleting a workflow, with rows at every stage and more arriving, leaves no
   await sheet.addRows([...numberedRows(3), ...numberedRows(3)]);
   await until(async () => (await sheet.get('/summary')).cells.delay_step_1.running === 3, 'three rows to pause');
 
-  const add = () => sheet.request('POST', '/rows', { rows: numberedRows(2), run_after_add: 'all' });
-  const keepAdding = async () => void (await until(async () => (await add()).status === 404, 'a 404'));
-  await Promise.all([api.delete(`/workflows/${sheet.id}`), ...range(6).map(keepAdding)]);
+  await api.delete(`/workflows/${sheet.id}`);
+  // The first write of an add that read the workflow just before it went.
+  await new Context(store, ACTIONS, pino()).rows.reserve(sheet.id, 1, 0);
 
   // What stays belongs to the namespace: its format stamp, its live processes and its two BullMQ queues.
   const redis = redisClient();
