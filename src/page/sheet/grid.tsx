@@ -1,9 +1,10 @@
+import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { RowView, StatusFilter } from '../../engine/views';
 import { asText, count } from '../format';
 import { useLoad } from '../hooks';
 import { ErrorNotice } from '../ui/notice';
-import { LIVE_EVERY_MS, useWorkflow } from '../workflow/context';
+import { LIVE_EVERY_MS, type Step, useWorkflow } from '../workflow/context';
 import { describeCell, StatusPill } from './cell';
 
 /** The same as `--row-height` in sheet.css. */
@@ -11,6 +12,7 @@ const ROW_HEIGHT_PX = 36;
 /** Browsers cap an element's height. Past this, a pixel of scrolling stands for more than a pixel of rows. */
 const MAX_SCROLL_PX = 8_000_000;
 const PAGE_SIZE = 50;
+const LEADING_COLUMNS = 2;
 /** More than a cell can show. Laying out the rest of a long value would only slow the scrolling. */
 const MAX_CELL_LENGTH = 200;
 
@@ -52,18 +54,23 @@ export function Grid({ filter, total, onOpen }: GridProps) {
     { everyMs: LIVE_EVERY_MS, settleMs: 30 },
   );
 
-  const cellsOf = (row: RowView) => [
-    ...columns.map(({ name }) => <td>{asText(row.inputs[name]).slice(0, MAX_CELL_LENGTH)}</td>),
-    ...steps.map(({ action_instance_id }) => {
-      const cell = row.cells[action_instance_id];
-      return (
-        <td class="result">
-          {cell && <StatusPill status={cell.status} position={cell.position} />}{' '}
-          {cell && describeCell(cell).slice(0, MAX_CELL_LENGTH)}
-        </td>
-      );
-    }),
-  ];
+  /** Steps come after the first columns, so that results are in view however wide the file was. */
+  const arrange = (ofColumn: (name: string) => VNode, ofStep: (step: Step) => VNode) =>
+    columns.map(({ name }) => ofColumn(name)).toSpliced(LEADING_COLUMNS, 0, ...steps.map(ofStep));
+
+  const cellsOf = (row: RowView) =>
+    arrange(
+      (name) => <td>{Object.hasOwn(row.inputs, name) && asText(row.inputs[name]).slice(0, MAX_CELL_LENGTH)}</td>,
+      ({ action_instance_id }) => {
+        const cell = row.cells[action_instance_id];
+        return (
+          <td class="result">
+            {cell && <StatusPill status={cell.status} position={cell.position} />}{' '}
+            {cell && describeCell(cell).slice(0, MAX_CELL_LENGTH)}
+          </td>
+        );
+      },
+    );
 
   return (
     <>
@@ -81,12 +88,14 @@ export function Grid({ filter, total, onOpen }: GridProps) {
             <thead>
               <tr aria-rowindex={1}>
                 <th class="number">#</th>
-                {columns.map(({ name }) => (
-                  <th>{name}</th>
-                ))}
-                {steps.map(({ title }) => (
-                  <th class="result">{title}</th>
-                ))}
+                {arrange(
+                  (name) => (
+                    <th>{name}</th>
+                  ),
+                  ({ title }) => (
+                    <th class="result">{title}</th>
+                  ),
+                )}
               </tr>
             </thead>
             <tbody>

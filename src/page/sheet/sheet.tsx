@@ -111,7 +111,8 @@ function Progress() {
       </div>
       {present.map((status) => (
         <span class={`legend ${status}`}>
-          <strong>{count(rows[status])}</strong> {STATUS_LABELS[status].toLowerCase()}
+          <strong>{count(rows[status])}</strong>{' '}
+          {status === 'running' ? 'under way' : STATUS_LABELS[status].toLowerCase()}
         </span>
       ))}
     </section>

@@ -21,6 +21,8 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
   const { api, apply, ask, steps, summary, workflow } = open;
   const { pending, running, complete, has_failures: failed } = summary.rows;
   const task = useTask();
+  // Apart from the other work, so that Stop answers while a long run is still being started.
+  const stopping = useTask();
   const exporting = useTask();
   const [exported, setExported] = useState(0);
   const [showsColumns, setShowsColumns] = useState(false);
@@ -72,7 +74,10 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
           Try one row
         </button>
         {running > 0 && (
-          <button title="Take waiting rows out of the line. Run all goes on from there." onClick={change(api.stop)}>
+          <button
+            title="Take waiting rows out of the line. Run all goes on from there."
+            onClick={() => stopping.start(() => apply(api.stop()))}
+          >
             <Icon name="stop" /> Stop
           </button>
         )}
@@ -110,7 +115,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
           </Menu>
         </span>
       </div>
-      <ErrorNotice error={task.error ?? exporting.error} />
+      <ErrorNotice error={task.error ?? stopping.error ?? exporting.error} />
       {showsColumns && <ColumnsDialog onClose={() => setShowsColumns(false)} />}
     </>
   );

@@ -32,12 +32,21 @@ export function Conditions({ label, groups, onChange }: ConditionsProps) {
             )}
             <div class="condition-group" role="group" aria-label={groupName}>
               {conditions.map((condition, index) => (
-                <ConditionLine
-                  index={index}
-                  condition={condition}
-                  onChange={(next) => write(conditions.with(index, next))}
-                  onRemove={() => write(conditions.toSpliced(index, 1))}
-                />
+                <>
+                  {index > 0 && (
+                    <Combinator
+                      name={`Condition ${index + 1}`}
+                      item={condition}
+                      onChange={(next) => write(conditions.with(index, next))}
+                    />
+                  )}
+                  <ConditionLine
+                    name={`Condition ${index + 1}`}
+                    condition={condition}
+                    onChange={(next) => write(conditions.with(index, next))}
+                    onRemove={() => write(conditions.toSpliced(index, 1))}
+                  />
+                </>
               ))}
               <button type="button" class="small" onClick={() => write([...conditions, BLANK])}>
                 <Icon name="plus" /> Add a condition
@@ -77,16 +86,15 @@ function Combinator<Item extends { combinator?: string }>(props: {
 }
 
 interface ConditionLineProps {
-  index: number;
+  name: string;
   condition: Condition;
   onChange: (condition: Condition) => void;
   onRemove: () => void;
 }
 
-function ConditionLine({ index, condition, onChange, onRemove }: ConditionLineProps) {
+function ConditionLine({ name, condition, onChange, onRemove }: ConditionLineProps) {
   // Every action with conditions publishes the same operators, and `run_if` takes them on any action.
   const operators = useWorkflow().catalogue.find(({ schema }) => schema.$defs?.operator)!.schema.$defs!.operator!.enum;
-  const name = `Condition ${index + 1}`;
   const values = condition.values ?? [];
   const setValues = (values: unknown[]) => onChange({ ...condition, values });
 
@@ -96,8 +104,7 @@ function ConditionLine({ index, condition, onChange, onRemove }: ConditionLinePr
   }
 
   return (
-    <div class="line entry condition">
-      {index > 0 && <Combinator name={name} item={condition} onChange={onChange} />}
+    <div class="line entry">
       <ReferenceInput
         label={`${name} variable`}
         placeholder="Pick a column"

@@ -3,6 +3,7 @@ import type { ActionInput, Problem } from '../api';
 import { asText } from '../format';
 import { Conditions } from './conditions';
 import { type ConditionGroup, isList, type Pair } from './draft';
+import { inFormWords } from './messages';
 import { Pairs } from './pairs';
 import { ReferenceInput } from './reference-input';
 
@@ -17,6 +18,10 @@ interface FieldProps {
   onChange: (value: unknown) => void;
 }
 
+/** Whether a field takes a whole line of the form. */
+export const isWide = ({ type, accepts_references }: ActionInput): boolean =>
+  accepts_references || !['number', 'string', 'select'].includes(type);
+
 /** One input of a step, drawn from its catalogue entry alone, with its errors and warnings beside it. */
 export function Field(props: FieldProps) {
   const { input, value, remarks, onChange } = props;
@@ -25,7 +30,7 @@ export function Field(props: FieldProps) {
     <div id={`${id}-notes`} class="notes">
       {remarks.map(({ tone, message }) => (
         <small class={tone} role="alert">
-          {message}
+          {inFormWords(message, [input])}
         </small>
       ))}
       <small>{input.description}</small>
@@ -35,7 +40,7 @@ export function Field(props: FieldProps) {
   if (isList(input) || input.type === 'conditions') {
     const items = value ?? [];
     return (
-      <fieldset class="field" aria-describedby={`${id}-notes`}>
+      <fieldset class="field wide" aria-describedby={`${id}-notes`}>
         <legend>{input.label}</legend>
         {notes}
         {input.type === 'conditions' ? (
@@ -52,7 +57,7 @@ export function Field(props: FieldProps) {
     );
   }
   return (
-    <div class={`field ${input.accepts_references ? 'long' : input.type}`}>
+    <div class={`field ${input.type}${isWide(input) ? ' wide' : ''}`}>
       <label for={id}>{input.label}</label>
       <Control {...props} id={id} />
       {notes}

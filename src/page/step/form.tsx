@@ -4,7 +4,7 @@ import { useTask } from '../hooks';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
 import { type Draft, isList, isSet, toBody } from './draft';
-import { Field, type Remark } from './field';
+import { Field, isWide, type Remark } from './field';
 
 const RUN_IF: ActionInput = {
   name: 'run_if',
@@ -56,6 +56,8 @@ function listEntries(step: Step, draft?: Draft): Entry[] {
 
 const isUpFront = ({ input }: Entry): boolean => input.required || isList(input);
 
+const shortFirst = (a: Entry, b: Entry): number => Number(isWide(a.input)) - Number(isWide(b.input));
+
 /** Nothing is saved while typing: a half-typed rate would apply to waiting rows at once. */
 export function StepForm({ step }: { step: Step }) {
   const { api, apply, drafts, setDraft } = useWorkflow();
@@ -67,7 +69,7 @@ export function StepForm({ step }: { step: Step }) {
   const form = useRef<HTMLFormElement>(null);
 
   const entries = listEntries(step, draft);
-  const folded = entries.filter((entry) => !isUpFront(entry));
+  const folded = entries.filter((entry) => !isUpFront(entry)).sort(shortFirst);
   const [unfolded, setUnfolded] = useState(folded.some(({ input, value }) => isSet(value) && value !== input.default));
 
   function report(tone: Remark['tone'], problems: Problem[]): void {

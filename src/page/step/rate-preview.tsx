@@ -6,6 +6,7 @@ import { useLoad } from '../hooks';
 import { BarChart } from '../ui/bar-chart';
 import { Notice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
+import { inFormWords } from './messages';
 
 const SAMPLE_ROWS = 1000;
 const MOST_DAYS_DRAWN = 31;
@@ -54,7 +55,7 @@ export function RatePreview({ step }: { step: Step }) {
           <input type="number" min="1" value={rowsText} onInput={(event) => setTypedRows(event.currentTarget.value)} />
         </label>
       </header>
-      {error && <Notice tone="warning">{error.message}</Notice>}
+      {error && <Notice tone="warning">{inFormWords(error.message, step.action.inputs)}</Notice>}
       {!isComplete && <p class="muted">Type a rate and a number of rows to see when they would be through.</p>}
       {isComplete && data && !error && (
         <>
