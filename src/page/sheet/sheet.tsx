@@ -67,9 +67,9 @@ function Rows({ onOpen }: { onOpen: (rowId: string) => void }) {
     <>
       <div class="line toolbar">
         <Progress />
-        <label class="line muted push">
-          Show
-          <select value={choice} onChange={(event) => setChoice(event.currentTarget.value)}>
+        <div class="line muted push">
+          <label for="row-filter">Show</label>
+          <select id="row-filter" value={choice} onChange={(event) => setChoice(event.currentTarget.value)}>
             <option value="">All rows</option>
             {steps.flatMap(({ action_instance_id: id, title }) =>
               CELL_STATUSES.filter((status) => cellCount(id, status) > 0 || choice === `${id} ${status}`).map(
@@ -81,7 +81,7 @@ function Rows({ onOpen }: { onOpen: (rowId: string) => void }) {
               ),
             )}
           </select>
-        </label>
+        </div>
       </div>
       <Grid
         key={choice}

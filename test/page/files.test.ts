@@ -1,0 +1,71 @@
+import { startDestination } from '../support/destination';
+import { button, choose, chooseFile, expectText, exportCsv, numbered, openWorkflow, postTo, sheetRow } from './browser';
+
+const csvOf = (rows: { n: string }[]) => `n\n${rows.map(({ n }) => `${n}\n`).join('')}`;
+
+test('a fault late in a file adds nothing, and the message names the line', async () => {
+  const { sheet, page } = await openWorkflow({ steps: [] });
+  await button(page, 'Import a file').click();
+  await chooseFile(page, 'late.csv', `name,city\n${'Ada,London\n'.repeat(2500)}Bo,Oslo,Norway\n`);
+  await expectText(page.getByRole('alert'), 'Line 2502: too many fields');
+  await chooseFile(page, 'latin.csv', Buffer.from('name\nAda\nZoë\n', 'latin1'));
+  await expectText(page.getByRole('alert'), 'Line 3: this is not UTF-8');
+  expect(await button(page, 'Add rows').isDisabled()).toBe(true);
+  expect([await sheet.get('/inputs'), await sheet.rows()]).toEqual([[], []]);
+});
+
+test('a file over the limits of one request, in rows and in bytes, arrives whole and in order', async () => {
+  const rows = numbered(2100).map(({ n }, index) => ({ n: index < 60 ? n + '€'.repeat(70_000) : n }));
+  const { sheet, page } = await openWorkflow({ steps: [] });
+  await button(page, 'Import a file').click();
+  await chooseFile(page, 'big.csv', csvOf(rows));
+  await button(page, 'Add 2,100 rows').click();
+  await page.getByRole('dialog').waitFor({ state: 'detached', timeout: 60_000 });
+  expect((await sheet.rows()).map((row) => row.inputs)).toEqual(rows);
+});
+
+test('an import that is cut off goes on where it stopped', async () => {
+  const rows = numbered(2500);
+  const { sheet, page } = await openWorkflow({ steps: [] });
+  let batches = 0;
+  await page.route('**/rows', (route) => (++batches === 2 ? route.abort() : route.continue()));
+  await button(page, 'Import a file').click();
+  await chooseFile(page, 'rows.csv', csvOf(rows));
+  await button(page, 'Add 2,500 rows').click();
+  await expectText(page.getByRole('dialog'), /Added 1,000 of 2,500 rows.*does not answer/);
+  await button(page, 'Add the other 1,500 rows').click();
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect((await sheet.rows()).map((row) => row.inputs)).toEqual(rows);
+});
+
+test('names match the sheet’s columns in any spelling, JSON keeps its types, and refused rows are listed', async () => {
+  const { sheet, page } = await openWorkflow({ columns: [{ name: 'Work Email', type: 'email' }], steps: [] });
+  const lines = ['{"work_email":"a@example.com","tags":[1]}', '{"work_email":"none"}', '{"work_email":"none"}'];
+  await button(page, 'Import a file').click();
+  await chooseFile(page, 'rows.jsonl', lines.join('\n'));
+  await button(page, 'Add 3 rows').click();
+  await expectText(page.getByRole('dialog'), /Added 1 of 3 rows.*Line 2: .*none.*Line 3: /);
+  expect((await sheet.rows()).map((row) => row.inputs)).toEqual([{ 'Work Email': 'a@example.com', tags: [1] }]);
+
+  await button(page, 'Done').click();
+  await choose(page, 'More', 'Columns');
+  await button(page, 'Remove tags').click();
+  await button(page, 'Remove column').click();
+  await page.getByRole('columnheader', { name: 'tags' }).waitFor({ state: 'detached' });
+  expect(await sheet.get('/inputs')).toMatchObject([{ name: 'Work Email' }]);
+});
+
+test('markup in rows and replies is shown as text, and a formula is exported as text', async () => {
+  const markup = '<b id="injected">bold</b>';
+  const destination = await startDestination(() => ({ body: { said: markup } }));
+  const spec = { columns: ['n'], steps: [postTo(destination.url)] };
+  const { page } = await openWorkflow(spec, [{ n: markup }, { n: '=1+1' }]);
+  await button(page, 'Run all (2)').click();
+  await expectText(sheetRow(page, 1), `${markup} Done said: ${markup}`);
+  await button(page, 'Open row 1').click();
+  await expectText(page.getByRole('dialog'), `n ${markup}`);
+  expect(await page.locator('#injected').count()).toBe(0);
+
+  await page.keyboard.press('Escape');
+  expect((await exportCsv(page)).map((row) => row.n)).toEqual([markup, "'=1+1"]);
+});
