@@ -1,3 +1,4 @@
+import { useLayoutEffect } from 'preact/hooks';
 import { type Action, call } from './api';
 import { Home } from './home/home';
 import { SignIn } from './home/sign-in';
@@ -14,6 +15,7 @@ export function App() {
 
 function SignedIn() {
   const { workflowId, stepId } = useWindowValue('hashchange', currentRoute);
+  useLayoutEffect(() => void scrollTo(0, 0), [workflowId, stepId]);
   const catalogue = useLoad(() => call<Action[]>('GET', '/actions'), []);
   return (
     <>

@@ -15,7 +15,7 @@ export const STATUS_LABELS: Record<CellStatus | RowStatus, string> = {
 const WAITING_FOR: Record<string, string> = {
   gap: 'its turn',
   send_hours: 'sending hours',
-  daily_limit: 'a new day’s quota',
+  daily_limit: 'the daily limit',
   hold: 'a hold to end',
   in_flight: 'earlier calls to end',
   paused: 'you to resume',
@@ -43,7 +43,9 @@ export function describeCell({
     const cause = `for ${WAITING_FOR[waiting_for] ?? waiting_for}`;
     return expected_release_at ? `${cause}; goes ${moment(expected_release_at)}` : cause;
   }
-  if (error ?? reason) return error ?? reason!;
+  // The pill beside this text says "Failed" already.
+  if (error) return error.replace(/^Failed: /, '');
+  if (reason) return reason;
   if (status !== 'complete') return '';
   const { released_at, ...others } = outputs;
   if (typeof released_at === 'string' && Object.keys(others).length === 0) return `released ${moment(released_at)}`;

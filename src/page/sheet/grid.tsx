@@ -63,10 +63,11 @@ export function Grid({ filter, total, onOpen }: GridProps) {
       (name) => <td>{Object.hasOwn(row.inputs, name) && asText(row.inputs[name]).slice(0, MAX_CELL_LENGTH)}</td>,
       ({ action_instance_id }) => {
         const cell = row.cells[action_instance_id];
+        const text = cell && describeCell(cell).slice(0, MAX_CELL_LENGTH);
+        const status = cell?.status ?? (row.row_status === 'pending' && 'pending');
         return (
-          <td class="result">
-            {cell && <StatusPill status={cell.status} position={cell.position} />}{' '}
-            {cell && describeCell(cell).slice(0, MAX_CELL_LENGTH)}
+          <td class="result" title={text}>
+            {status && <StatusPill status={status} position={cell?.position} />} {text}
           </td>
         );
       },
@@ -92,8 +93,8 @@ export function Grid({ filter, total, onOpen }: GridProps) {
                   (name) => (
                     <th>{name}</th>
                   ),
-                  ({ title }) => (
-                    <th class="result">{title}</th>
+                  ({ title, limiter }) => (
+                    <th class={limiter ? 'result roomy' : 'result'}>{title}</th>
                   ),
                 )}
               </tr>

@@ -47,7 +47,7 @@ export function RatePreview({ step }: { step: Step }) {
   );
 
   return (
-    <section class="card preview stack" aria-label="What this rate means">
+    <section class="card preview rate stack" aria-label="What this rate means">
       <header class="line">
         <h3 class="grow">What this rate means</h3>
         <label class="line muted">
