@@ -1,5 +1,13 @@
 import { configure } from '../../../src/plugin/configure';
-import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../../../src/plugin/errors';
+import {
+  invalidValue,
+  refusal,
+  refuseIfAny,
+  RowgateError,
+  show,
+  toError,
+  type Problem,
+} from '../../../src/plugin/errors';
 import { OpenCalls } from '../../../src/plugin/open-calls';
 import { checkOptions, warn } from '../../../src/plugin/options';
 import { JobQueue } from '../../../src/plugin/store/job-queue';
@@ -38,7 +46,9 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
   const limiters = new Limiters(store);
   const queue = new JobQueue(store, LANES_QUEUE);
   const report = (error: unknown) => store.report(error);
-  const delivery = onRelease && new Delivery({ onRelease, onGiveUp, maxAttempts, releaseTimeoutMs }, report);
+  const delivery =
+    onRelease &&
+    new Delivery({ onRelease, onGiveUp, maxAttempts, releaseTimeoutMs }, (error) => store.tell(toError(error)));
   const releaser = delivery && new Releaser(store, queue, delivery);
   if (releaser) store.durabilityWarnings().then((warnings) => warnings.forEach(warn), report);
   const calls = new OpenCalls();

@@ -84,6 +84,7 @@ export class Releaser {
     this.alarm.ring();
     const isFlushed = await within(FLUSH_WITHIN_MS, this.running);
     this.state = 'closed';
+    this.alarm.ring();
     this.heartbeat.stop();
     for (const hold of this.holds.values()) hold.end();
     if (isFlushed) await this.turns.resign().catch(this.report);

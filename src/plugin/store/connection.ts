@@ -29,11 +29,13 @@ export function keyPrefixOf(connection: Connection): string {
 /**
  * A `patient` client queues and resends commands until Redis is back, as BullMQ requires. Any other fails them when
  * the connection drops, because sending a script again after a lost reply would run it twice.
+ * Once `isClosed`, neither the client nor a duplicate of it tries to connect again.
  */
-export function connect(connection: Connection, patient: boolean): Client {
+export function connect(connection: Connection, patient: boolean, isClosed = () => false): Client {
+  const retryStrategy = () => (isClosed() ? null : RECONNECT_MS);
   const shared = { keyPrefix: '', lazyConnect: false, enableOfflineQueue: true, enableAutoPipelining: false };
   const perNode = { maxRetriesPerRequest: patient ? null : 0, commandTimeout: undefined, disconnectTimeout: 100 };
-  const options = { ...shared, ...perNode, retryStrategy: () => RECONNECT_MS };
+  const options = { ...shared, ...perNode, retryStrategy };
   if (typeof connection === 'string') return new Redis(connection, options);
   if (!isClient(connection)) return new Redis({ ...connection, ...options });
   if (!connection.isCluster) return (connection as Redis).duplicate(options);
@@ -41,7 +43,7 @@ export function connect(connection: Connection, patient: boolean): Client {
   return cluster.duplicate([], {
     ...shared,
     scaleReads: 'master',
-    clusterRetryStrategy: () => RECONNECT_MS,
+    clusterRetryStrategy: retryStrategy,
     retryDelayOnFailover: patient ? RECONNECT_MS : 0,
     redisOptions: { ...cluster.options.redisOptions, ...perNode, keyPrefix: '' },
   });

@@ -1,6 +1,6 @@
 import { Queue, Worker, type ConnectionOptions } from 'bullmq';
 import { hasCode, toError } from '../errors';
-import { Repeater, within } from '../timers';
+import { Alarm, Repeater, within } from '../timers';
 import { explainRedisError, type Client } from './connection';
 import { asList, type Store } from './store';
 
@@ -33,6 +33,9 @@ export class JobQueue {
   private sweeper?: Repeater;
   private isClosed = false;
   private readonly held = new Map<string, Promise<void>>();
+  /** Jobs that BullMQ has handed over and not yet recorded as complete. */
+  private activeJobs = 0;
+  private readonly jobEnded = new Alarm();
   private readonly adding = new Set<Promise<void>>();
 
   constructor(
@@ -60,6 +63,11 @@ export class JobQueue {
     });
     // Lost locks and dropped connections mend themselves, and the store's own link reports an outage.
     this.worker.on('error', () => {});
+    this.worker.on('active', () => this.activeJobs++);
+    this.worker.on('completed', () => {
+      this.activeJobs--;
+      this.jobEnded.ring();
+    });
 
     const program = this.store.program([]);
     this.sweeper = new Repeater(SWEEP_EVERY_MS, this.report, async () => {
@@ -78,8 +86,11 @@ export class JobQueue {
     this.stopTaking();
     await within(CLOSE_WITHIN_MS, Promise.all(this.adding));
     this.isClosed = true;
-    const isReachable = this.opened?.client.status === 'ready';
-    await within(CLOSE_WITHIN_MS, Promise.allSettled([this.worker?.close(!isReachable), this.opened?.queue.close()]));
+    // A job that is left active delays the next process until its lock runs out. But BullMQ's own wait for its jobs
+    // has no end if Redis goes away meanwhile, and keeps the process alive. So the wait is here, and the close is forced.
+    const deadline = performance.now() + CLOSE_WITHIN_MS;
+    while (this.activeJobs > 0 && performance.now() < deadline) await this.jobEnded.sleep(deadline - performance.now());
+    await within(CLOSE_WITHIN_MS, Promise.allSettled([this.worker?.close(true), this.opened?.queue.close()]));
     this.opened?.client.disconnect();
   }
 

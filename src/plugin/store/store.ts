@@ -21,6 +21,9 @@ export interface StoreOptions {
 /** Lua for the store's clock. Pacing never reads a process's own clock, so replacing this one moves all of time. */
 const REDIS_CLOCK = 'local function clock(ms) return ms end';
 
+/** Background work tries again many times a second, and would fill a log with one error. */
+const REPORT_AGAIN_MS = 10_000;
+
 type Wake = [queue: string, subject: string, isHeld: boolean];
 
 /** Lua has one kind of table, so an empty list arrives as `{}`. */
@@ -48,6 +51,8 @@ export class Store {
   private readonly scripts = new Map<string, Script>();
   private readonly base: Program;
   private timeBeingRead?: Promise<number>;
+  private lastReport?: { message: string; at: number };
+  private isClosed = false;
 
   constructor(
     private readonly options: StoreOptions,
@@ -72,7 +77,7 @@ export class Store {
 
   /** A connection for BullMQ. The caller closes it. */
   openPatientClient(): Client {
-    return connect(this.options.connection, true).on('error', () => {});
+    return connect(this.options.connection, true, () => this.isClosed).on('error', () => {});
   }
 
   /** Joins Lua files into a script. Each file sees the locals of those before it. */
@@ -109,15 +114,20 @@ export class Store {
 
   /** For errors of background work. An outage is left out: the link tells of it once, not once for each call. */
   report(error: unknown): void {
-    if (!hasCode(error, 'store_unavailable')) this.tell(toError(error));
+    if (hasCode(error, 'store_unavailable')) return;
+    const [{ message }, at, last] = [toError(error), performance.now(), this.lastReport];
+    if (last?.message === message && at - last.at < REPORT_AGAIN_MS) return;
+    this.lastReport = { message, at };
+    this.tell(toError(error));
   }
 
   close(): void {
+    this.isClosed = true;
     for (const link of this.links) link.close();
   }
 
   /** A handler that throws or rejects must not take the background work down with it. */
-  private tell(error: Error): void {
+  tell(error: Error): void {
     new Promise((resolve) => resolve(this.options.onError?.(error))).catch(() => {});
   }
 
