@@ -77,7 +77,15 @@ export class Store {
 
   /** A connection for BullMQ. The caller closes it. */
   openPatientClient(): Client {
-    return connect(this.options.connection, true, () => this.isClosed).on('error', () => {});
+    const client = connect(this.options.connection, true, () => this.isClosed).on('error', () => {});
+    // BullMQ blocks on a duplicate, and can reconnect that just after closing it and taking its own listeners off.
+    const duplicate = client.duplicate.bind(client) as (...args: unknown[]) => Client;
+    return Object.assign(client, {
+      duplicate: (...args: unknown[]) => {
+        const copy = duplicate(...args).on('error', () => {});
+        return copy.on('ready', () => this.isClosed && copy.disconnect());
+      },
+    });
   }
 
   /** Joins Lua files into a script. Each file sees the locals of those before it. */
