@@ -20,6 +20,7 @@ export const delayStep: Action<{ time: string }> = {
   },
   outputs: [],
   schema,
+  sleeps: true,
 
   run: ({ time }) => ({ type: 'sleep', ms: Number(time) * 1000 }),
 };

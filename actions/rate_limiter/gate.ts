@@ -22,8 +22,8 @@ export class WorkflowGate implements Gate {
     return ['limiter.configure', { ...configuration(id, inputs), source }];
   }
 
-  admit(id: string, rowId: string, lane: string, place: 'front' | 'back'): Effect {
-    return ['limiter.admit', { id, rowId, lane, place }];
+  admit(id: string, rowId: string, lane: string, wasReleased: boolean): Effect {
+    return ['limiter.admit', { id, rowId, lane, wasReleased }];
   }
 
   withdraw(id: string, rowId: string): Effect {

@@ -47,8 +47,6 @@ export interface Row {
   inputs: Values;
   cells: Record<string, Cell>;
   heldBy?: string;
-  /** The limiter step whose slot covers the row's next calls. */
-  pacedBy?: string;
   /** How often it was run again from the start, and each cell after a failure. They make a call's id. */
   run?: number;
   rounds?: Record<string, number>;

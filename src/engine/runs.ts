@@ -60,7 +60,7 @@ export class Runs {
       if (row.status !== 'running' || (isCalling && !limiter)) return undefined;
       const guard = limiter && this.context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id);
       const cells = keepCells(row, isFinished);
-      const stopped: Row = { ...row, status: 'pending', cells, heldBy: undefined, pacedBy: undefined };
+      const stopped: Row = { ...row, status: 'pending', cells, heldBy: undefined };
       return saving(workflowId, stopped, baselineOf(stored), { guard });
     });
   }

@@ -31,6 +31,8 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   check?(inputs: Partial<Inputs>): Problem[];
   /** It waits on the outside world: it takes a slot of the limiter before it, may read secrets, and its outputs vary. */
   makesCall?: boolean;
+  /** It can put a row to sleep. A call after it cannot use the slot that the row took before it. */
+  sleeps?: boolean;
   /** An action that parks rows offers a gate. Rows cannot get round it: it takes no `run_if`, and its failure is final. */
   gate?: { lua: string[]; open(store: Store): Gate };
   /** A `RowgateError` that it throws fails the cell with the error's message. */

@@ -72,13 +72,13 @@ export interface GateStatus {
 export interface Gate {
   /** `source` names the hash that holds the rows' records. */
   configure(limiterId: string, inputs: Values, source: string): Effect;
-  /** Fails if the limiter is gone. */
-  admit(limiterId: string, rowId: string, lane: string, place: 'front' | 'back'): Effect;
+  /** Fails if the limiter is gone. A row that `wasReleased` before is not counted as released again. */
+  admit(limiterId: string, rowId: string, lane: string, wasReleased: boolean): Effect;
   /** A guard: takes the row out of its lane, and fails if it is not waiting. */
   withdraw(limiterId: string, rowId: string): Effect;
   cancel(limiterId: string, rowId: string): Effect;
   remove(limiterId: string): Effect;
-  /** For a call made with no flight in hand. */
+  /** For a lane that the row is not in flight from. */
   report(limiterId: string, lane: string, feedback: Feedback): Effect;
   locate(limiterId: string, rowIds: string[]): Promise<Whereabouts[]>;
   status(limiterId: string): Promise<GateStatus>;

@@ -1,8 +1,5 @@
 -- Rows entering and leaving the lanes, other than through the gate.
 
--- Below every arrival number, and still exact as a score.
-local FRONT = -2 ^ 46
-
 local function nextArrival(limiter)
   limiter.arrivals = limiter.arrivals + 1
   return limiter.arrivals
@@ -55,13 +52,14 @@ ops['limiter.submit'] = function(args)
   return { added = added }
 end
 
--- {id, rowId, lane, place}. For the engine, which knows that the row is nowhere else. False if the limiter is gone.
+-- {id, rowId, lane, wasReleased}. For the engine, which knows that the row is nowhere else. False if the limiter is gone.
 ops['limiter.admit'] = function(args)
   local limiter = editLimiter(args.id)
   if not limiter then return false end
-  if args.lane ~= DEFAULT_LANE then rowsOf(limiter):put(args.rowId, { lane = args.lane }) end
-  local score = nextArrival(limiter) + (args.place == 'front' and FRONT or 0)
-  enqueue(args.id, limiter, args.lane, { score, args.rowId })
+  if args.lane ~= DEFAULT_LANE or args.wasReleased then
+    rowsOf(limiter):put(args.rowId, { lane = args.lane, releasedAt = args.wasReleased and now or nil })
+  end
+  enqueue(args.id, limiter, args.lane, { nextArrival(limiter), args.rowId })
   return true
 end
 

@@ -15,7 +15,7 @@ local function move(from, to, entriesWithScores)
 end
 
 -- {sheet, holder, claim?, isIdle, count, rev?, holdWithinMs, leave?}. `isIdle`: the caller has no row in hand, so any
--- that are still taken were dropped. Replies {now, nextAt?, workflow?, rows: [{record, dueAt}]}, with the workflow if
+-- that are still taken were dropped. Replies {now, nextAt?, workflow?, records}, with the workflow if
 -- its revision is not `rev`; or false when the sheet is no longer the caller's.
 ops['agenda.take'] = function(args)
   runEvenIfFull()
@@ -35,7 +35,7 @@ ops['agenda.take'] = function(args)
   move(agendaKey, takenKey, due)
   for index = 1, #due, 2 do
     local record = call('HGET', sheetKey(sheet, 'rows'), string.sub(due[index], SEQ_LENGTH + 1))
-    if record then rows[#rows + 1] = { record = record, dueAt = tonumber(due[index + 1]) } else call('ZREM', takenKey, due[index]) end
+    if record then rows[#rows + 1] = record else call('ZREM', takenKey, due[index]) end
   end
 
   local nextAt = tonumber(call('ZRANGE', agendaKey, 0, 0, 'WITHSCORES')[2])
@@ -46,5 +46,5 @@ ops['agenda.take'] = function(args)
     return false
   end
   setDue(SHEETS_QUEUE, sheet, now + SHEET_BACKUP_MS)
-  return { now = now, nextAt = nextAt, rows = rows, workflow = revOf(workflow) ~= args.rev and workflow or nil }
+  return { now = now, nextAt = nextAt, records = rows, workflow = revOf(workflow) ~= args.rev and workflow or nil }
 end

@@ -38,7 +38,6 @@ export class ReleasedRows implements GateWorker {
     if (!isFinished(row.cells[stepId])) {
       row.cells[stepId] = { status: 'complete', outputs: { released_at: isoTime(flight.releasedAtMs) } };
     }
-    row.pacedBy = stepId;
     await new Trip(this.context, this.saver, chain, row, custody).finish();
     return custody.isLost ? 'again' : undefined;
   }

@@ -12,14 +12,12 @@ import type { Saver } from './saver';
 import { Trip } from './trip';
 
 const POLL_MS = 100;
-/** A row that goes on this much later than planned has lost its slot: a stall must not send such rows in a bunch. */
-const STALE_SLOT_MS = 500;
 
 interface Taken {
   now: number;
   nextAt?: number;
   workflow?: string;
-  rows: { record: string; dueAt: number }[];
+  records: string[];
 }
 
 /** The work of a sheet's BullMQ job: it takes the due rows off the agenda in order, and sends each on its trip. */
@@ -79,8 +77,8 @@ export class SheetJob {
     });
   }
 
-  private async send(chain: Chain, { rows, now }: Taken): Promise<void> {
-    const trips = asList(rows).map(({ record, dueAt }) => this.resume(chain, record, now - dueAt));
+  private async send(chain: Chain, { records }: Taken): Promise<void> {
+    const trips = asList(records).map((record) => this.resume(chain, record));
     for (const step of chain.steps) await Promise.all(trips.map((trip) => trip.stepIfLocal(step)));
     for (const trip of trips) {
       const finished: Promise<void> = trip
@@ -94,7 +92,7 @@ export class SheetJob {
     }
   }
 
-  private resume(chain: Chain, record: string, lateMs: number): Trip {
+  private resume(chain: Chain, record: string): Trip {
     const stored = decode<Row>(record);
     const row = stored.value;
     // A row is on the agenda with `heldBy` set if its limiter was deleted as it arrived.
@@ -102,10 +100,6 @@ export class SheetJob {
     const trip = new Trip(this.context, this.saver, chain, row, new Custody(this.saver, chain.id, stored));
     for (const [stepId, cell] of Object.entries(row.cells)) {
       if (cell.status === 'running' && cell.wakeAtMs) row.cells[stepId] = { status: 'complete', outputs: {} };
-    }
-    if (row.pacedBy && lateMs > STALE_SLOT_MS) {
-      row.pacedBy = undefined;
-      trip.place = 'front';
     }
     return trip;
   }

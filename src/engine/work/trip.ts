@@ -1,6 +1,6 @@
 import type { Outcome } from '../../plugin/action';
 import { meets } from '../../plugin/conditions';
-import type { Feedback } from '../../plugin/gate';
+import { BACKOFF_START_MS, type Feedback, type Flight } from '../../plugin/gate';
 import type { Effect } from '../../plugin/store/store';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
@@ -13,14 +13,18 @@ import type { Saver } from './saver';
 interface Pacer {
   limiter: Step;
   lane: string;
-  /** The row is in flight from that very lane. */
-  hasFlight: boolean;
+  /** Set if the row is in flight from that very lane. Without it, the row needs a slot first. */
+  flight?: Flight;
 }
+
+/**
+ * Rows wake from a delay in a bunch after any stall, and retries would come on top of them. So a call behind a delay
+ * waits in a twin of the row's lane, at the same pace. The twin's name is the lane's, this, and the delay's step id.
+ */
+const TWIN_MARK = '\0';
 
 /** One row's way along its chain, from where it was picked up to where it next has to wait, or to the end. */
 export class Trip {
-  /** Where a row goes in its lane if it needs a slot for a call. One that had a slot, now stale, is not put back. */
-  place: 'front' | 'back' = 'back';
   private destination?: Destination;
   /** Told to the limiter at the end, so that one call's success does not hide a later call's failures. */
   private success?: Effect;
@@ -61,9 +65,9 @@ export class Trip {
     const pacer = await this.pacerOf(step);
     if (this.destination) return;
     const { attempts, refusals } = row.cells[step.id] ?? {};
-    if (pacer && row.pacedBy !== pacer.limiter.id) {
+    if (pacer && !pacer.flight) {
       row.cells[step.id] = { status: 'rate_limited', attempts, refusals };
-      return this.enterLane(pacer.limiter, pacer.lane, this.place);
+      return this.enterLane(pacer.limiter, pacer.lane);
     }
     row.cells[step.id] = { status: 'running', attempts, refusals };
     await custody.beforeCall();
@@ -81,7 +85,7 @@ export class Trip {
         return;
       case 'wait':
         row.cells[step.id] = { status: 'rate_limited', outputs: { released_at: '' } };
-        return this.enterLane(step, outcome.lane, 'back');
+        return this.enterLane(step, outcome.lane);
       case 'sleep':
         row.cells[step.id] = { status: 'running', wakeAtMs: await this.sleep(outcome.ms) };
         return;
@@ -91,8 +95,7 @@ export class Trip {
       case 'retry': {
         const wakeAtMs = pacer ? undefined : await this.sleep(outcome.waitMs);
         row.cells[step.id] = { status: 'rate_limited', ...outcome.tries, wakeAtMs };
-        if (pacer?.hasFlight) this.destination = { to: 'same lane' };
-        else if (pacer) this.enterLane(pacer.limiter, pacer.lane, 'front');
+        if (pacer) this.destination = { to: 'same lane' };
         return;
       }
       case 'fail': {
@@ -109,33 +112,43 @@ export class Trip {
     const limiter = this.chain.limiterBefore(step);
     const { flight } = this.custody;
     if (!limiter) return undefined;
-    if (flight?.limiterId === this.chain.keyOf(limiter.id)) return { limiter, lane: flight.lane, hasFlight: true };
+    const between = this.chain.before(step).slice(this.chain.steps.indexOf(limiter));
+    const sleeper = between.findLast((earlier) => this.chain.action(earlier).sleeps);
+    const suffix = sleeper ? TWIN_MARK + sleeper.id : '';
+    if (flight?.limiterId === this.chain.keyOf(limiter.id) && flight.lane.endsWith(suffix)) {
+      return { limiter, lane: flight.lane, flight };
+    }
     const outcome = await this.run(limiter);
     if (outcome.type === 'fail') await this.act(limiter, outcome);
-    return outcome.type === 'wait' ? { limiter, lane: outcome.lane, hasFlight: false } : undefined;
+    return outcome.type === 'wait' ? { limiter, lane: outcome.lane + suffix } : undefined;
   }
 
   private pass(feedback: Feedback, step: Step, pacer: Pacer | undefined): void {
     const isOk = feedback.verdict === 'ok';
     const about = { workflow_id: this.chain.id, step: step.id, row_id: this.row.id };
     if (!isOk) this.context.log.info({ ...about, ...feedback }, 'a call did not succeed');
-    if (!pacer) return;
-    const { limiter, lane, hasFlight } = pacer;
-    const effect =
-      (hasFlight ? this.custody.flight?.report(feedback) : undefined) ??
-      this.context.gateOf(limiter).report(this.chain.keyOf(limiter.id), lane, feedback);
+    if (!pacer?.flight) return;
+    const { limiter, lane, flight } = pacer;
+    const effect = flight.report(feedback);
     if (isOk) this.success = effect;
     else this.custody.alsoDo(effect);
     this.hadTrouble ||= !isOk;
+    // The lane before the delay holds too, or released rows would pile up in its twin.
+    if (feedback.verdict === 'refused' && lane.includes(TWIN_MARK)) {
+      const hold: Feedback = { verdict: 'refused', holdMs: feedback.holdMs ?? BACKOFF_START_MS };
+      const original = lane.slice(0, lane.lastIndexOf(TWIN_MARK));
+      this.custody.alsoDo(this.context.gateOf(limiter).report(flight.limiterId, original, hold));
+    }
   }
 
   private run(step: Step): Promise<Outcome> {
     return this.saver.patiently(() => runStep(this.context, this.chain, step, this.row, this.custody.flight?.depart));
   }
 
-  private enterLane(limiter: Step, lane: string, place: 'front' | 'back'): void {
-    const admit = this.context.gateOf(limiter).admit(this.chain.keyOf(limiter.id), this.row.id, lane, place);
-    Object.assign(this.row, { heldBy: limiter.id, pacedBy: undefined });
+  private enterLane(limiter: Step, lane: string): void {
+    const wasReleased = isFinished(this.row.cells[limiter.id]);
+    const admit = this.context.gateOf(limiter).admit(this.chain.keyOf(limiter.id), this.row.id, lane, wasReleased);
+    this.row.heldBy = limiter.id;
     this.destination = { to: 'lane', admit };
   }
 
@@ -149,7 +162,7 @@ export class Trip {
   private end(): void {
     const { row, chain } = this;
     const status = chain.steps.some(({ id }) => row.cells[id]?.status === 'failed') ? 'has_failures' : 'complete';
-    Object.assign(row, { status, cells: keepCells(row, isFinished), heldBy: undefined, pacedBy: undefined });
+    Object.assign(row, { status, cells: keepCells(row, isFinished), heldBy: undefined });
     this.destination = { to: 'end' };
   }
 }
