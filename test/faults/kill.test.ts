@@ -1,0 +1,117 @@
+import { longestStall } from '../support/arrivals';
+import { tempDir } from '../support/cleanup';
+import { startDestination, type Call } from '../support/destination';
+import { spawnServe } from '../support/process';
+import { range } from '../support/server';
+import { until } from '../support/wait';
+import { chainTo, delay, expectAtLeastOnceEach, expectOnceEach, FAULT_TIMEOUT_MS } from './rig';
+import { fleet, order, paced, repeated, signedCall } from './rig';
+
+jest.setTimeout(FAULT_TIMEOUT_MS);
+
+const hangIn = (name: string) => (call: Call) => (call.headers['x-process'] === name ? 'hang' : undefined);
+const sorted = (calls: Call[]) => order(calls).sort((a, b) => a - b);
+
+test('killed mid-backlog and started again, it sends every row in order and repeats only calls in flight', async () => {
+  const servers = fleet();
+  const first = await servers.start();
+  const chain = await chainTo(first.api, [paced()], (call) => (call.json.n >= 20 ? hangIn('process-0')(call) : {}));
+  await chain.add(70);
+  await chain.received(25);
+  await until(async () => (await chain.sheet.get('/summary')).rows.complete === 20, 'the answered rows to be saved');
+  await first.stop('SIGKILL');
+
+  await chain.expectComplete((await servers.start()).api);
+  const inFlight = chain.calls.filter((call) => call.status === undefined);
+  expect(inFlight.length).toBeGreaterThanOrEqual(5);
+  expect(repeated(chain.calls)).toEqual(order(inFlight));
+  expect(order(chain.calls.filter((call) => call.status === 200))).toEqual(range(70));
+  expectAtLeastOnceEach(chain.calls, 70);
+});
+
+test('a row goes on after kill -9 from whichever point of its chain it had reached', async () => {
+  const servers = fleet();
+  const first = await servers.start();
+  const hang = hangIn('process-0');
+  const answering = await startDestination();
+  const [waiting, oneAtATime, betweenCalls, unlimited, delayed] = await Promise.all([
+    chainTo(first.api, [paced({ requests: '1', per: 'hour' })]),
+    chainTo(first.api, [paced({ max_in_flight: '1' })], hang),
+    chainTo(first.api, [paced(), signedCall(answering.url)], hang),
+    chainTo(first.api, [], hang),
+    chainTo(first.api, [delay(3), paced()]),
+  ]);
+  // A sheet opens 200 calls at most, so the last 20 of these rows are still on its agenda.
+  await Promise.all([waiting.add(3), oneAtATime.add(3), betweenCalls.add(3), unlimited.add(220)]);
+  await Promise.all([waiting.received(1), oneAtATime.received(1), betweenCalls.received(3), unlimited.received(200)]);
+  await until(async () => (await waiting.sheet.get('/summary')).rows.complete === 1, 'the first row to be saved');
+  const delayedAtMs = Date.now();
+  await delayed.add(3);
+  await until(async () => (await delayed.sheet.get('/summary')).cells.delay_step_1.running === 3, 'the delay');
+  await first.stop('SIGKILL');
+
+  const { api } = await servers.start();
+  for (const chain of [oneAtATime, betweenCalls, unlimited, delayed]) await chain.expectComplete(api);
+  expect(order(oneAtATime.calls)).toEqual([0, 0, 1, 2]);
+  expect(order(answering.calls)).toEqual([0, 1, 2]);
+  expect(order(betweenCalls.calls)).toEqual([0, 1, 2, 0, 1, 2]);
+  expect(sorted(unlimited.calls)).toEqual([...range(200).flatMap((n) => [n, n]), ...range(20, 200)]);
+  expect(new Set(unlimited.calls.map((call) => call.headers['idempotency-key'])).size).toBe(220);
+  expectOnceEach(delayed.calls, 3);
+  expect(delayed.calls[0].atMs - delayedAtMs).toBeGreaterThanOrEqual(3000);
+
+  // The hour's gap has outlived the process.
+  expect(order(waiting.calls)).toEqual([0]);
+  await api.sheet(waiting.sheet.id).step('rate_limiter_1').configure(paced().inputs);
+  await waiting.expectComplete(api);
+  expectOnceEach(waiting.calls, 3);
+});
+
+test("when a lane's owner is killed three times running, another process takes over within 5 s each time", async () => {
+  const servers = fleet();
+  const all = await Promise.all(range(4).map(() => servers.start()));
+  const chain = await chainTo(all[0].api, [paced()]);
+  await chain.add(100);
+
+  const killed = new Set();
+  while (killed.size < 3) {
+    const byLiving = () => chain.calls.filter((call) => !killed.has(servers.makerOf(call)));
+    const owner = servers.makerOf(await until(() => byLiving()[9], 'ten calls from the owner'));
+    killed.add(owner);
+    await owner.stop('SIGKILL');
+  }
+
+  await chain.expectComplete(all.find((server) => !killed.has(server))!.api);
+  expectAtLeastOnceEach(chain.calls, 100);
+  expect(longestStall(chain.calls).ms).toBeLessThan(5000);
+});
+
+test('killed while its own Redis lives on, the next start has all the data', async () => {
+  const options = { cwd: tempDir(), env: { ROWGATE_SECRET_PROCESS: 'only' } };
+  const first = await spawnServe([], options);
+  const chain = await chainTo(first.api, [paced()]);
+  await chain.add(40);
+  await chain.received(10);
+  await first.stop('SIGKILL');
+
+  const second = await spawnServe([], options);
+  expect(second.apiKey).toBe(first.apiKey);
+  expect(await chain.expectComplete(second.api)).toHaveLength(40);
+  expectAtLeastOnceEach(chain.calls, 40);
+});
+
+test('on SIGTERM calls in flight finish, another process goes on, and nothing repeats', async () => {
+  const servers = fleet();
+  const first = await servers.start();
+  const slow = () => ({ delayMs: 1500 });
+  const [limited, unlimited] = await Promise.all([chainTo(first.api, [paced()], slow), chainTo(first.api, [], slow)]);
+  await limited.add(60);
+  await Promise.all([limited.received(10), unlimited.add(5).then(() => unlimited.received(5))]);
+
+  const [exit, second] = await Promise.all([first.stop('SIGTERM'), servers.start()]);
+  expect(exit.code).toBe(0);
+  await Promise.all([limited.expectComplete(second.api), unlimited.expectComplete(second.api)]);
+  expectOnceEach(limited.calls, 60);
+  expect(new Set(limited.calls.map(servers.makerOf)).size).toBe(2);
+  expect(sorted(unlimited.calls)).toEqual(range(5));
+});
