@@ -1,0 +1,54 @@
+import { range } from '../support/server';
+import { check, SAVE_MS, type Fault, type LoggedCall } from './checker';
+
+const call = (n: number, atMs: number, rest: Partial<LoggedCall> = {}): LoggedCall => ({
+  ...{ lane: 0, n, key: `key-${n}`, process: 'a', status: 200 },
+  ...{ earliestMs: atMs - 2, atMs, answeredAtMs: atMs + 50, ...rest },
+});
+/** 100 rows at 25 a second. */
+const even = () => range(100).map((n) => call(n, n * 40));
+const judge = (calls: LoggedCall[], faults: Fault[] = []) =>
+  check({ lanes: 1, rowsPerLane: 100, perSecond: 25, calls, faults });
+const kill = (atMs: number, process = 'a'): Fault => ({ kind: 'kill', processes: [process], fromMs: atMs, toMs: atMs });
+
+test('an even log passes', () => {
+  expect(judge(even())).toEqual({ problems: [], repeats: 0, fullestSecond: 25, longestStallMs: 40, takeOversMs: [] });
+});
+
+test('one call too many in a second passes, and two are a burst', () => {
+  const withEarly = (count: number) => even().map((old) => (old.n >= 100 - count ? call(old.n, 1500) : old));
+  expect(judge(withEarly(1))).toMatchObject({ problems: [], fullestSecond: 26 });
+  expect(judge(withEarly(2)).problems).toEqual([expect.stringMatching(/^burst: lane 0 got 27 calls/)]);
+});
+
+test('a bunch after a stall is a burst, unless the destination was not reading meanwhile', () => {
+  const bunched = (rest: object) => even().map((old) => (old.n >= 25 && old.n < 50 ? call(old.n, 1990, rest) : old));
+  expect(judge(bunched({})).problems).toEqual([expect.stringMatching(/^burst/)]);
+  expect(judge(bunched({ earliestMs: 990 })).problems).toEqual([]);
+});
+
+test('a row that never came, or was only refused, is lost', () => {
+  const others = even().filter(({ n }) => n !== 7);
+  const problems = ['lost: row 7 of lane 0 was never accepted'];
+  expect(judge(others).problems).toEqual(problems);
+  expect(judge([...others, call(7, 280, { status: 429 })]).problems).toEqual(problems);
+});
+
+test('a repeat passes only if a fault hit its process while the call was in flight', () => {
+  const calls = [...even(), call(50, 9000)];
+  const problems = [expect.stringMatching(/^repeat: row 50/)];
+  expect(judge(calls, [kill(2010)])).toMatchObject({ problems: [], repeats: 1 });
+  for (const faults of [[], [kill(2010, 'b')], [kill(1900)], [kill(2051 + SAVE_MS)]]) {
+    expect(judge(calls, faults).problems).toEqual(problems);
+  }
+});
+
+test('a repeat must keep its Idempotency-Key', () => {
+  const calls = [...even(), call(50, 9000, { key: 'other' })];
+  expect(judge(calls, [kill(2010)]).problems).toEqual([expect.stringMatching(/^key: row 50/)]);
+});
+
+test('a take-over is the stall from a killed process to the next', () => {
+  const calls = even().map((old) => (old.n < 50 ? old : call(old.n, old.atMs + 4000, { process: 'b' })));
+  expect(judge(calls, [kill(1970)])).toMatchObject({ longestStallMs: 4040, takeOversMs: [4040] });
+});

@@ -1,0 +1,41 @@
+/**
+ * The destination of a chaos run, as a program. It prints its URL, takes a JSON line `{lane, status, count}` for each
+ * run of refusals, and prints its log when its input ends.
+ */
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { epochMs } from '../support/arrivals';
+import { startDestination } from '../support/destination';
+import type { LoggedCall } from './checker';
+
+const SLOWEST_REPLY_MS = 200;
+/** A third 500 would rightly fail the row. */
+const REFUSALS_PER_ROW = 2;
+
+async function main() {
+  const log: LoggedCall[] = [];
+  const planned: number[][] = [];
+  const refusals = new Map<string, number>();
+
+  const destination = await startDestination(async ({ url, json, headers, earliestMs, atMs }) => {
+    const lane = Number(url.slice(1));
+    const key = String(headers['idempotency-key']);
+    const refused = refusals.get(key) ?? 0;
+    const status = (refused < REFUSALS_PER_ROW && planned[lane]?.shift()) || 200;
+    if (status !== 200) refusals.set(key, refused + 1);
+    await sleep((json.n * 37) % SLOWEST_REPLY_MS);
+    const process = String(headers['x-process']);
+    log.push({ lane, n: json.n, key, process, status, earliestMs, atMs, answeredAtMs: epochMs() });
+    return { status, headers: status === 429 ? { 'retry-after': '0.5' } : undefined };
+  });
+
+  console.log(destination.url);
+  for await (const line of createInterface(process.stdin)) {
+    const { lane, status, count } = JSON.parse(line);
+    (planned[lane] ??= []).push(...Array(count).fill(status));
+  }
+  await destination.stop();
+  console.log(JSON.stringify(log));
+}
+
+void main();
