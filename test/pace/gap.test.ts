@@ -29,10 +29,15 @@ test('an idle lane saves nothing up: of ten rows the first goes at once, and the
   expect(gate.order()).toEqual(range(11));
 });
 
-test.each([undefined, 'acme'])('a row that comes just after lane %s has emptied waits out the gap', async (key) => {
+test.each([
+  [1, undefined],
+  [1, 'acme'],
+  [999, undefined],
+  [999, 'acme'],
+])('a row that comes %d ms after lane %s has emptied waits out the gap', async (afterMs, key) => {
   const gate = await drivenGate(ONE_A_SECOND, START);
   await gate.add(1, key);
-  await gate.runUntil(START + 1);
+  await gate.runUntil(START + afterMs);
   await gate.add(1, key);
   await gate.drain();
 
