@@ -1,15 +1,13 @@
 /** The page's only door to the server: the public JSON API. */
 
 import type { ColumnView, NodeView, RowPage, RowQuery, SheetSummary } from '../engine/views';
+import type { Problem } from '../plugin/errors';
+import type { GateStatus as LimiterStatus } from '../plugin/gate';
 import { currentKey, signOut } from './session';
 
-export const MAX_PAGE_SIZE = 200;
+export type { LimiterStatus, Problem };
 
-export interface Problem {
-  field: string;
-  code: string;
-  message: string;
-}
+export const MAX_PAGE_SIZE = 200;
 
 export interface ActionInput {
   name: string;
@@ -32,17 +30,6 @@ export interface Action {
   has_preview: boolean;
   inputs: ActionInput[];
   schema: { $defs?: { operator?: { enum: string[] } } };
-}
-
-export interface LimiterStatus {
-  waiting: number;
-  in_flight: number;
-  released: number;
-  paused: boolean;
-  paused_reason: string | null;
-  held_until: string | null;
-  next_release_at: string | null;
-  drains_at: string | null;
 }
 
 export interface Forecast {

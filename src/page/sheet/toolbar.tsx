@@ -78,7 +78,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
             title="Take waiting rows out of the line. Run all goes on from there."
             onClick={() => stopping.start(() => apply(api.stop()))}
           >
-            <Icon name="stop" /> Stop
+            <Icon name="stop" /> {stopping.busy ? 'Stopping…' : 'Stop'}
           </button>
         )}
         {failed > 0 && (
