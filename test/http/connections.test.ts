@@ -5,7 +5,7 @@ import { onCleanup } from '../support/cleanup';
 import { fullestWindow } from '../support/pace';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
 import { makeCertificate } from './certificate';
-import { callWith, FASTEST, listen } from './support';
+import { callWith, listen } from './support';
 
 const certificate = makeCertificate();
 
@@ -20,7 +20,9 @@ function trustCertificate(): void {
 /** An HTTPS destination that puts off the handshake of connection number `index`. It records paths as numbers. */
 async function startSecureDestination(delayMs: (index: number) => number = () => 0, keepsAlive = true, refusals = 0) {
   const [arrivals, times]: number[][] = [[], []];
-  const server = createHttpsServer(certificate, (request, response) => {
+  // In TLS 1.3 a call can arrive with the end of its handshake still unread, and a busy server then reads two sockets
+  // in the order of their handshakes. In 1.2 it has finished first, so what it records is the order of the calls.
+  const server = createHttpsServer({ ...certificate, maxVersion: 'TLSv1.2' }, (request, response) => {
     arrivals.push(Number(request.url!.slice(1)));
     times.push(performance.now());
     if (arrivals.length <= refusals) return void response.writeHead(429, { 'retry-after': '2' }).end();
@@ -57,7 +59,11 @@ describe('when opening a connection is slow, calls keep their order and their pa
   async function run(destination: { url: string }, rowCount: number, step: object = {}) {
     trustCertificate();
     const { api } = await startTestServer();
-    const steps = [limiterStep(FASTEST), { ...callStep(`${destination.url}/{{input.n}}`), ...step }];
+    // The destination shares this thread, so handshakes delay its readings. A gap of 100 ms leaves room for that.
+    const steps = [
+      limiterStep({ requests: '10', per: 'second' }),
+      { ...callStep(`${destination.url}/{{input.n}}`), ...step },
+    ];
     const sheet = await api.build({ columns: [N_COLUMN], steps });
     await sheet.addRows(numberedRows(rowCount));
     await sheet.finished();
@@ -66,13 +72,13 @@ describe('when opening a connection is slow, calls keep their order and their pa
   test.each<[string, (index: number) => number, boolean]>([
     ['every handshake takes 200 ms', () => 200, true],
     ['handshakes take uneven times, and no connection is kept', (index) => [300, 0, 120, 20][index % 4], false],
-    ['handshakes stall for 1.5 s and then end in a rush', (index) => Math.max(0, 1500 - index * 30), true],
+    ['handshakes stall for 1.5 s and then end in a rush', (index) => Math.max(0, 1500 - index * 60), true],
   ])('%s', async (_, delayMs, keepsAlive) => {
     const destination = await startSecureDestination(delayMs, keepsAlive);
-    await run(destination, 55);
+    await run(destination, 24);
 
-    expect(destination.arrivals).toEqual(range(55));
-    expect(fullestWindow(destination.times, 1000)).toBeLessThanOrEqual(26);
+    expect(destination.arrivals).toEqual(range(24));
+    expect(fullestWindow(destination.times, 1000)).toBeLessThanOrEqual(11);
   });
 
   test('rows in between make no call', async () => {
@@ -84,7 +90,7 @@ describe('when opening a connection is slow, calls keep their order and their pa
   });
 
   test('a refusal also holds the calls that were still connecting', async () => {
-    const destination = await startSecureDestination((index) => [300, 1200, 1200, 1200][index] ?? 0, false, 1);
+    const destination = await startSecureDestination((index) => [500, 1200, 1200, 1200][index] ?? 0, false, 1);
     await run(destination, 4);
 
     expect(destination.arrivals).toEqual([0, 0, 1, 2, 3]);
