@@ -43,6 +43,13 @@ test('a repeat passes only if a fault hit its process while the call was in flig
   }
 });
 
+test('a thawed process may finish a call that it had begun, but not repeat one from before the freeze', () => {
+  const freeze: Fault = { kind: 'freeze', processes: ['b'], fromMs: 1900, toMs: 9000 };
+  const atThaw = (n: number) => judge([...even(), call(n, 9005, { process: 'b' })], [freeze]).problems;
+  expect(atThaw(50)).toEqual([]);
+  expect(atThaw(10)).toEqual([expect.stringMatching(/^repeat: row 10/)]);
+});
+
 test('a repeat must keep its Idempotency-Key', () => {
   const calls = [...even(), call(50, 9000, { key: 'other' })];
   expect(judge(calls, [kill(2010)]).problems).toEqual([expect.stringMatching(/^key: row 50/)]);

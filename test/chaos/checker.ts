@@ -34,24 +34,25 @@ function wasInFlightAt(call: LoggedCall, fault: Fault): boolean {
   return overlaps && fault.processes.includes(call.process);
 }
 
-function checkRow(name: string, calls: LoggedCall[], faults: Fault[]) {
-  const problems: string[] = [];
-  const accepted = calls.filter((call) => call.status === 200);
-  if (accepted.length === 0) problems.push(`lost: ${name} was never accepted`);
-  if (new Set(calls.map((call) => call.key)).size > 1) problems.push(`key: ${name} changed its Idempotency-Key`);
-  // A call that was refused is meant to be made again. Of the accepted ones, all but one need a fault.
-  const unexplained = accepted.filter((call) => !faults.some((fault) => wasInFlightAt(call, fault)));
-  const last = calls.at(-1);
-  // A process that froze in the middle of writing a call sends it after the repeat.
-  const isLateOriginal = last && faults.some((fault) => fault.kind === 'freeze' && cameAtThaw(last, fault));
-  for (const call of unexplained.slice(0, isLateOriginal ? -1 : undefined)) {
-    if (call !== last) problems.push(`repeat: ${name} came again, but no fault hit ${call.process} meanwhile`);
-  }
-  return { problems, repeats: Math.max(accepted.length - 1, 0) };
+/** A process that froze while it wrote a call finishes it at the thaw, after another process has sent the repeat. */
+function wasOvertaken(late: LoggedCall, repeat: LoggedCall, { kind, processes, fromMs, toMs }: Fault): boolean {
+  const cameMeanwhile = repeat.atMs > fromMs && repeat.earliestMs < toMs;
+  const cameAtThaw = processes.includes(late.process) && late.earliestMs <= toMs + SAVE_MS;
+  return kind === 'freeze' && cameMeanwhile && cameAtThaw;
 }
 
-function cameAtThaw(call: LoggedCall, { processes, toMs }: Fault): boolean {
-  return processes.includes(call.process) && call.atMs >= toMs - 1 && call.earliestMs <= toMs + SAVE_MS;
+function checkRow(name: string, calls: LoggedCall[], faults: Fault[]) {
+  const problems: string[] = [];
+  if (!calls.some((call) => call.status === 200)) problems.push(`lost: ${name} was never accepted`);
+  if (new Set(calls.map((call) => call.key)).size > 1) problems.push(`key: ${name} changed its Idempotency-Key`);
+  // A call that was refused is meant to be made again.
+  const repeated = calls.slice(0, -1).filter((call) => call.status === 200);
+  for (const call of repeated) {
+    const next = calls[calls.indexOf(call) + 1];
+    if (faults.some((fault) => wasInFlightAt(call, fault) || wasOvertaken(next, call, fault))) continue;
+    problems.push(`repeat: ${name} came again, but no fault hit ${call.process} while it was in flight`);
+  }
+  return { problems, repeats: repeated.length };
 }
 
 export function check({ lanes, rowsPerLane, perSecond, calls, faults }: Run) {
