@@ -6,7 +6,8 @@ import { Hold } from './hold';
 import type { StoreClock } from './store-clock';
 import { STALE_MS, Turns, type Answer, type Landing, type Release, type Turn } from './turns';
 
-const BEAT_EVERY_MS = 300;
+/** Three beats just outlast the mark on a lease (lua/flights.lua), so a take-over loses little time to the rounding. */
+const BEAT_EVERY_MS = 250;
 /** A holder asks at least this often, and so sees what other processes have changed. */
 const POLL_MS = 100;
 const RETRY_MS = 50;
