@@ -1,4 +1,4 @@
-// Usage: node scripts/setup/programs.mjs <redis|valkey|chromium>...
+// Usage: node scripts/setup/programs.mjs <redis|valkey|chromium|curl>...
 // Installs those of the named programs that this machine lacks. Only the checkout's own npm scripts call it.
 import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
@@ -10,6 +10,7 @@ import { find, say } from './shell.mjs';
 const TOOLS = {
   redis: { name: 'redis-server', substitutes: ['valkey-server'], brew: ['redis'], isPortable: true },
   valkey: { name: 'valkey-server', substitutes: [], brew: ['valkey'], isPortable: true },
+  curl: { name: 'curl', substitutes: [], brew: ['curl'], isPortable: true },
   chromium: {
     name: 'chromium',
     substitutes: ['chromium-browser', 'google-chrome', '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome'],
