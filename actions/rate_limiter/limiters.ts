@@ -8,7 +8,7 @@ import { asList, type Program, type Store } from '../../src/plugin/store/store';
 import { chunks, type Values } from '../../src/plugin/values';
 import { Outlook, type Lane, type Snapshot } from './outlook';
 
-export const LUA_FILES = ['lanes', 'rows', 'feedback', 'flights', 'turn', 'control', 'inspect'].map((name) =>
+export const LUA_FILES = ['records', 'lanes', 'rows', 'feedback', 'flights', 'turn', 'control', 'inspect'].map((name) =>
   join(__dirname, 'lua', `${name}.lua`),
 );
 export const LANES_QUEUE = 'lanes';

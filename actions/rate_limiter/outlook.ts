@@ -6,7 +6,7 @@ import { slotAt, type LaneHistory } from './calendar/projection';
 export interface Lane extends LaneHistory {
   waiting: number;
   flying: number;
-  holdUntil?: number;
+  holdUntil: number;
 }
 
 /** A limiter as one script saw it. */
@@ -17,7 +17,7 @@ export interface Snapshot {
     waiting: number;
     flying: number;
     released: number;
-    givenUp: number;
+    givenUp?: number;
     isPaused?: true;
     pausedReason?: string;
   };
@@ -40,7 +40,7 @@ export class Outlook {
 
   /** Counts a lane into the status. */
   include(lane: Lane): void {
-    this.heldUntil = Math.max(this.heldUntil, lane.holdUntil ?? 0);
+    this.heldUntil = Math.max(this.heldUntil, lane.holdUntil);
     if (lane.waiting === 0 || this.snapshot.limiter.isPaused) return;
     this.nextAt = Math.min(this.nextAt, this.slotAt(lane, 1));
     if (this.drainsAt < Infinity) this.drainsAt = Math.max(this.drainsAt, this.slotAt(lane, lane.waiting));
@@ -57,13 +57,13 @@ export class Outlook {
       held_until: this.heldUntil > now ? isoTime(this.heldUntil) : null,
       next_release_at: timeOrNull(this.nextAt),
       drains_at: timeOrNull(this.drainsAt),
-      given_up: limiter.givenUp,
+      given_up: limiter.givenUp ?? 0,
     };
   }
 
   private slotAt(lane: Lane, position: number): number {
     const { inputs, now } = this.snapshot;
-    return slotAt(calendarFor(inputs), lane, Math.max(now, lane.holdUntil ?? 0), position) ?? Infinity;
+    return slotAt(calendarFor(inputs), lane, Math.max(now, lane.holdUntil), position) ?? Infinity;
   }
 
   /** What stands between the lane and its next slot. */
@@ -71,7 +71,7 @@ export class Outlook {
     const { inputs, now } = this.snapshot;
     const calendar = calendarFor(inputs);
     const { date, isOpen, gapMs, dailyLimit = Infinity, maxInFlight = Infinity } = calendar.stretchAt(now);
-    if ((lane.holdUntil ?? 0) > now) return 'hold';
+    if (lane.holdUntil > now) return 'hold';
     if (lane.date === date && lane.used >= dailyLimit) return 'daily_limit';
     if (!isOpen || !calendar.stretchAt(Math.max(now, lane.last + gapMs)).isOpen) return 'send_hours';
     return lane.flying >= maxInFlight ? 'in_flight' : 'gap';

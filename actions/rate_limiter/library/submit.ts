@@ -7,6 +7,7 @@ import { notConfigured, ROWS_PER_SCRIPT, type Limiters } from '../limiters';
 const ROW_OVERHEAD_BYTES = 250;
 const LANE_OVERHEAD_BYTES = 400;
 const BYTES_PER_SCRIPT = 1024 * 1024;
+const LANES_PER_SCRIPT = 100;
 const MAX_PROBLEMS = 100;
 
 interface Row {
@@ -19,8 +20,8 @@ interface Row {
 export async function submit(limiters: Limiters, id: string, sent: unknown) {
   if (!Array.isArray(sent)) throw refusal([invalidValue('rows', 'a list of {rowId, key?, data?}', sent)]);
   const rows = readRows(sent);
-  const laneCount = new Set(rows.map((row) => row.lane)).size;
-  let roomBytes: number | undefined = sizeOf(rows) + rows.length * ROW_OVERHEAD_BYTES + laneCount * LANE_OVERHEAD_BYTES;
+  let roomBytes: number | undefined =
+    sizeOf(rows) + rows.length * ROW_OVERHEAD_BYTES + laneCountOf(rows) * LANE_OVERHEAD_BYTES;
 
   let added = 0;
   for (const part of rows.length > 0 ? [...chunks(rows, ROWS_PER_SCRIPT)].flatMap(halveWhileLarge) : [[]]) {
@@ -38,12 +39,14 @@ export async function submit(limiters: Limiters, id: string, sent: unknown) {
   return { added, duplicates: sent.length - added };
 }
 
+const laneCountOf = (rows: Row[]) => new Set(rows.map((row) => row.lane)).size;
+
 function sizeOf(rows: Row[]): number {
   return rows.reduce((bytes, row) => bytes + row.rowId.length + row.lane.length + row.data.length, 0);
 }
 
 function halveWhileLarge(rows: Row[]): Row[][] {
-  if (rows.length === 1 || sizeOf(rows) <= BYTES_PER_SCRIPT) return [rows];
+  if (rows.length === 1 || (sizeOf(rows) <= BYTES_PER_SCRIPT && laneCountOf(rows) <= LANES_PER_SCRIPT)) return [rows];
   return [...chunks(rows, Math.ceil(rows.length / 2))].flatMap(halveWhileLarge);
 }
 

@@ -8,16 +8,14 @@ ops['limiter.configure'] = function(args)
   local limiter = limiters:get(args.id)
   if args.ifRev and args.ifRev ~= (limiter and limiter.rev or '') then return false end
   stampFormat()
-  limiter = limiter or { uid = args.uid, arrivals = 0, waiting = 0, flying = 0, released = 0, givenUp = 0 }
+  limiter = limiter or newLimiter(args.uid)
   limiters:put(args.id, limiter)
-  limiter.rev, limiter.isComplete, limiter.source = args.rev, args.isComplete, args.source
+  limiter.rev, limiter.source, limiter.rare.isIncomplete = args.rev, args.source or '', not args.isComplete or nil
   if call('HGET', inputsKey, args.id) ~= args.inputs then
     call('HSET', inputsKey, args.id, args.inputs)
-    limiter.rules = nil
-    if call('EXISTS', lanesOf(limiter).key) == 1 then
-      limiter.rescan = '0'
-      wakeLimiter(args.id, limiter)
-    end
+    limiter.rules = noRules()
+    reconsiderLanes(limiter)
+    if limiter.arrivals > 0 then wakeLimiter(args.id, limiter) end
   end
   return true
 end
@@ -33,9 +31,9 @@ ops['limiter.pause'] = function(args)
   runEvenIfFull()
   local limiter = editLimiter(args.id)
   if not limiter then return false end
-  limiter.isPaused = args.paused or nil
+  limiter.rare.isPaused = args.paused or nil
   if not args.paused then
-    limiter.pausedReason, limiter.strikes = nil, nil
+    limiter.rare.pausedReason, limiter.rare.strikes = nil, nil
     wakeLimiter(args.id, limiter)
   end
   return true
@@ -46,11 +44,11 @@ ops['limiter.remove'] = function(args)
   local limiter = limiters:get(args.id)
   if not limiter then return 0 end
   call('HDEL', inputsKey, args.id)
-  call('UNLINK', keyOf(limiter, 'due'), rowsOf(limiter).key)
+  call('UNLINK', dueKey(limiter), rowsKey(limiter), lineKey(limiter, DEFAULT_LANE))
   call('SADD', trashKey, limiter.uid)
   limiters:put(args.id, false)
   setDue(LANES_QUEUE, args.id, nil)
-  return limiter.waiting + limiter.givenUp
+  return limiter.waiting + (limiter.rare.givenUp or 0)
 end
 
 -- {uid?, cursor?}. Deletes a page of a removed limiter's lanes, also of one whose remover died.
@@ -59,10 +57,10 @@ ops['limiter.purge'] = function(args)
   local uid = args.uid or call('SRANDMEMBER', trashKey)
   if not uid then return false end
   local limiter = { uid = uid }
-  local page = call('HSCAN', lanesOf(limiter).key, args.cursor or '0', 'COUNT', 500)
+  local page = call('HSCAN', keyedLanes(limiter).key, args.cursor or '0', 'COUNT', 500)
   for index = 1, #page[2], 2 do call('UNLINK', lineKey(limiter, page[2][index])) end
   if page[1] ~= '0' then return { uid = uid, cursor = page[1] } end
-  call('UNLINK', lanesOf(limiter).key)
+  call('UNLINK', keyedLanes(limiter).key)
   call('SREM', trashKey, uid)
   return {}
 end

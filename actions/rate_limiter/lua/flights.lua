@@ -23,23 +23,21 @@ end
 local function land(field, flight, how)
   if how == 'free' then flights:put(field, flight) else flights:put(field, false) end
   local limiter = editLimiter(flight.id)
-  if not limiter or flightField(limiter, flight.rowId) ~= field then return end
+  if not limiter or string.find(field, limiter.uid, 1, true) ~= 1 then return end
 
-  local lane, rows = editLane(limiter, flight.lane), rowsOf(limiter)
+  local lane = editLane(limiter, flight.lane)
   if not flight.isFreed then
-    flight.isFreed = true
     lane.flying = lane.flying - 1
     limiter.flying = limiter.flying - 1
   end
-  if lane.parked or how == 'undo' then poke(flight.id, limiter, flight.lane, lane) end
-  if how == 'free' then return end
-  if how == 'done' or flight.isCancelled then
-    if flight.hasRecord then rows:put(flight.rowId, false) end
-    return
-  end
+  if lane.dueAt == NEVER or how == 'undo' then poke(flight.id, limiter, flight.lane, lane) end
+  local isOver = how == 'done' or flight.isCancelled
+  if how == 'free' then flight.isFreed = true end
+  if how == 'free' or (isOver and not flight.hasRecord) then return end
+  local rowId = string.sub(field, #limiter.uid + 2)
+  if isOver then return writeRow(limiter, rowId, false) end
 
-  local row = rows:get(flight.rowId) or { lane = flight.lane }
-  rows:put(flight.rowId, row)
+  local row = readRow(limiter, rowId) or { lane = flight.lane }
   if how == 'undo' then
     if not row.releasedAt then limiter.released = limiter.released - 1 end
     if lane.last == flight.slotAt then lane.last, lane.used = flight.slotBefore, lane.used - 1 end
@@ -49,25 +47,26 @@ local function land(field, flight, how)
   if how == 'failed' then row.attempts = (row.attempts or 0) + 1 end
   if how == 'keep' then
     row.givenUp = true
-    limiter.givenUp = limiter.givenUp + 1
+    countGivenUp(limiter, 1)
   else
-    enqueue(flight.id, limiter, flight.lane, { flight.arrival, flight.rowId })
+    enqueue(flight.id, limiter, flight.lane, { flight.arrival, rowId })
   end
+  writeRow(limiter, rowId, row)
 end
 
 -- A ticket is {field, worker, turn}: it names one release of one row.
-local function flightOf(ticket)
+local function flightOf(ticket, worker)
   local flight = flights:get(ticket.field)
-  return flight and flight.worker == ticket.worker and flight.turn == ticket.turn and flight
+  return flight and flight.worker == worker and flight.turn == ticket.turn and flight
 end
 
-ops['limiter.holds'] = function(ticket) return flightOf(ticket) and true end
+ops['limiter.holds'] = function(ticket) return flightOf(ticket, ticket.worker) and true end
 
 -- A ticket and `how`. Does nothing if the flight has landed or was taken over, so it is safe to repeat.
-ops['limiter.land'] = function(args)
-  local flight = flightOf(args)
+ops['limiter.land'] = function(args, worker)
+  local flight = flightOf(args, worker or args.worker)
   if flight then land(args.field, flight, args.how) end
-  return flight
+  return flight and true
 end
 
 -- {worker}. Renews its lease, and replies with the workers whose leases have ended: [{worker, seenAt, turn}].

@@ -9,14 +9,12 @@ end
 -- Replies {added}, or {refused: code} having stored nothing.
 ops['limiter.submit'] = function(args)
   local limiter = limiters:get(args.id)
-  if not (limiter and limiter.isComplete) then return { refused = 'not_configured' } end
+  if not limiter or limiter.rare.isIncomplete then return { refused = 'not_configured' } end
   if args.roomBytes and not hasRoomFor(args.roomBytes) then return { refused = 'store_full' } end
   editLimiter(args.id)
 
-  local rows, defaultLine = rowsOf(limiter), lineKey(limiter, DEFAULT_LANE)
-  local hasRecords = call('EXISTS', rows.key) == 1
-  if hasRecords then rows:prefetch(args.rowIds) end
-  local hasFlights = call('EXISTS', flights.key) == 1
+  local defaultLine, hasRecords = lineKey(limiter, DEFAULT_LANE), call('EXISTS', rowsKey(limiter)) == 1
+  local hasFlights = limiter.flying > 0
   if hasFlights then
     local fields = {}
     for index, rowId in ipairs(args.rowIds) do fields[index] = flightField(limiter, rowId) end
@@ -25,18 +23,24 @@ ops['limiter.submit'] = function(args)
 
   local added, laneOrder, entriesByLane = 0, {}, {}
   for index, rowId in ipairs(args.rowIds) do
-    local known = hasRecords and rows:get(rowId)
+    local known = hasRecords and readRow(limiter, rowId)
+    local flight = hasFlights and flights:get(flightField(limiter, rowId))
     local isDuplicate
     if known then
       isDuplicate = not known.givenUp
     else
-      isDuplicate = (hasFlights and flights:get(flightField(limiter, rowId))) or call('ZSCORE', defaultLine, rowId)
+      isDuplicate = flight or (limiter.lane.waiting > 0 and call('ZSCORE', defaultLine, rowId))
+    end
+    -- A row that was cancelled in flight is wanted again.
+    if flight and flight.isCancelled then
+      flight.isCancelled = false
+      flights:put(flightField(limiter, rowId), flight)
     end
     if not isDuplicate then
       local laneKey = args.lanes and args.lanes[index] or DEFAULT_LANE
       local data = args.data and args.data[index] ~= '' and args.data[index] or nil
-      if known then limiter.givenUp = limiter.givenUp - 1 end
-      if known or data or laneKey ~= DEFAULT_LANE then rows:put(rowId, { lane = laneKey, data = data }) end
+      if known then countGivenUp(limiter, -1) end
+      if known or data or laneKey ~= DEFAULT_LANE then writeRow(limiter, rowId, { lane = laneKey, data = data }) end
       local entries = entriesByLane[laneKey]
       if not entries then
         entries = {}
@@ -57,7 +61,7 @@ ops['limiter.admit'] = function(args)
   local limiter = editLimiter(args.id)
   if not limiter then return false end
   if args.lane ~= DEFAULT_LANE or args.wasReleased then
-    rowsOf(limiter):put(args.rowId, { lane = args.lane, releasedAt = args.wasReleased and now or nil })
+    writeRow(limiter, args.rowId, { lane = args.lane, releasedAt = args.wasReleased and now or nil })
   end
   enqueue(args.id, limiter, args.lane, { nextArrival(limiter), args.rowId })
   return true
@@ -72,7 +76,7 @@ ops['limiter.withdraw'] = function(args)
   local lane = editLane(limiter, laneKey)
   lane.waiting = lane.waiting - 1
   limiter.waiting = limiter.waiting - 1
-  rowsOf(limiter):put(args.rowId, false)
+  writeRow(limiter, args.rowId, false)
   if lane.waiting == 0 then poke(args.id, limiter, laneKey, lane) end
   return true
 end
@@ -82,12 +86,12 @@ ops['limiter.cancel'] = function(args)
   runEvenIfFull()
   local limiter = editLimiter(args.id)
   if not limiter then return 0 end
-  local cancelled, rows = 0, rowsOf(limiter)
+  local cancelled = 0
   for _, rowId in ipairs(args.rowIds) do
-    local row = rows:get(rowId)
+    local row = readRow(limiter, rowId)
     if row and row.givenUp then
-      rows:put(rowId, false)
-      limiter.givenUp = limiter.givenUp - 1
+      writeRow(limiter, rowId, false)
+      countGivenUp(limiter, -1)
       cancelled = cancelled + 1
     elseif ops['limiter.withdraw']({ id = args.id, rowId = rowId }) then
       cancelled = cancelled + 1

@@ -7,26 +7,25 @@ local BACKUP_MS = 4000
 local MAX_FLYING = 10000
 local RESCAN_LANES = 200
 
--- The earliest time for a lane's next slot, or nil if that waits for a flight to land.
--- `rules` are the caller's reading of the settings and the calendar for the present stretch of time.
+local max, min = math.max, math.min
+
+-- The earliest time for a lane's next slot, or NEVER if that waits for a flight to land.
 local function nextSlot(rules, lane)
-  if rules.maxInFlight and lane.flying >= rules.maxInFlight then return nil end
-  local at = math.max(lane.last + rules.gapMs, lane.holdUntil or 0)
-  if not rules.isOpen then at = math.max(at, rules.endsAt) end
-  if rules.dailyLimit and lane.date == rules.date and lane.used >= rules.dailyLimit then
-    at = math.max(at, rules.dateEndsAt)
-  end
+  if lane.flying >= rules.maxInFlight then return NEVER end
+  local at = max(lane.last + rules.gapMs, lane.holdUntil)
+  if not rules.isOpen then at = max(at, rules.endsAt) end
+  if lane.date == rules.date and lane.used >= rules.dailyLimit then at = max(at, rules.dateEndsAt) end
   return at
 end
 
 local function release(turn, id, limiter, laneKey, lane)
   local head = call('ZPOPMIN', lineKey(limiter, laneKey))
-  local rowId, arrival = head[1], tonumber(head[2])
-  local row = rowsOf(limiter):get(rowId)
+  local rowId, arrival = head[1], head[2]
+  local row = readRow(limiter, rowId)
   local field = flightField(limiter, rowId)
   flights:put(field, {
-    id = id, rowId = rowId, lane = laneKey, arrival = arrival, worker = turn.worker, turn = turn.turn,
-    slotAt = now, slotBefore = lane.last, hasRecord = row and true or nil,
+    id = id, lane = laneKey, arrival = arrival, worker = turn.worker, turn = turn.turn, slotAt = now,
+    slotBefore = lane.last, hasRecord = row,
   })
 
   if lane.date ~= limiter.rules.date then lane.date, lane.used = limiter.rules.date, 0 end
@@ -36,69 +35,71 @@ local function release(turn, id, limiter, laneKey, lane)
   if not (row and row.releasedAt) then limiter.released = limiter.released + 1 end
 
   -- The reply carries all that the call needs, so that nothing is awaited between the gate and the call.
-  local data = limiter.source and call('HGET', limiter.source, rowId) or row and row.data
+  local data = limiter.source ~= '' and call('HGET', limiter.source, rowId) or row and row.data
   turn.releases[#turn.releases + 1] = {
-    id, field, rowId, laneKey, arrival, row and row.releasedAt or now, row and row.attempts or 0, data or '',
+    id, field, laneKey, arrival, data or '', row and row.releasedAt or false, row and row.attempts or false,
   }
 end
 
 -- An empty lane is remembered for its gap, its hold and its flights, and after that only for today's count.
 local function idleUntil(limiter, laneKey, lane)
   local rules = limiter.rules
-  local at = math.max(lane.last + rules.gapMs, lane.holdUntil or 0)
+  local at = max(lane.last + rules.gapMs, lane.holdUntil)
   if at > now then return at end
-  if lane.flying > 0 then return nil end
-  if lane.date == rules.date and (rules.dailyLimit or laneKey == DEFAULT_LANE) then
+  if lane.flying > 0 then return NEVER end
+  if lane.date == rules.date and (rules.dailyLimit ~= NEVER or laneKey == DEFAULT_LANE) then
     lane.last = 0
     return rules.dateEndsAt
   end
-  lanesOf(limiter):put(laneKey, false)
+  forgetLane(limiter, laneKey)
+  return NEVER
 end
 
 -- Releases a lane's head row if its slot has come. Gives the time to look at the lane again.
-local function visit(turn, id, limiter, laneKey, dueKey)
+local function visit(turn, id, limiter, laneKey)
   local lane = editLane(limiter, laneKey)
-  local at = lane.waiting > 0 and nextSlot(limiter.rules, lane)
-  if at and at <= now then release(turn, id, limiter, laneKey, lane) end
-  if lane.waiting > 0 then at = nextSlot(limiter.rules, lane) else at = idleUntil(limiter, laneKey, lane) end
-  if at then call('ZADD', dueKey, at, laneKey) else call('ZREM', dueKey, laneKey) end
-  lane.parked = not at or nil
+  if lane.waiting > 0 and nextSlot(limiter.rules, lane) <= now then release(turn, id, limiter, laneKey, lane) end
+  local at = lane.waiting > 0 and nextSlot(limiter.rules, lane) or idleUntil(limiter, laneKey, lane)
+  setLaneDue(limiter, laneKey, lane, at)
   return at
 end
 
--- After a change of rules, every lane is made due, a page a turn.
-local function rescan(limiter, dueKey)
-  local page = call('HSCAN', lanesOf(limiter).key, limiter.rescan, 'COUNT', RESCAN_LANES)
-  for index = 1, #page[2], 2 do call('ZADD', dueKey, now, page[2][index]) end
-  limiter.rescan = page[1] ~= '0' and page[1] or nil
+-- Makes a page of the keyed lanes due.
+local function rescan(limiter)
+  local page = call('HSCAN', keyedLanes(limiter).key, limiter.rare.rescan, 'COUNT', RESCAN_LANES)
+  for index = 1, #page[2], 2 do call('ZADD', dueKey(limiter), now, page[2][index]) end
+  limiter.rare.rescan = page[1] ~= '0' and page[1] or nil
 end
 
--- Visits at most `lanesEach` lanes, so that a flood of keys cannot hold up other limiters. Gives the next due time.
+-- Visits at most `lanesEach` keyed lanes, so that a flood of keys holds up no other limiter. Gives the next due time.
 local function serveLanes(turn, id, limiter)
-  local dueKey = keyOf(limiter, 'due')
-  if limiter.rescan then rescan(limiter, dueKey) end
-  local nextAt = limiter.rescan and now or math.huge
-  local due = call('ZRANGE', dueKey, 0, turn.lanesEach, 'WITHSCORES')
+  local nextAt = limiter.lane.dueAt
+  if nextAt <= now then nextAt = visit(turn, id, limiter, DEFAULT_LANE) end
+  if limiter.keyedLanes == 0 then return nextAt end
+
+  if limiter.rare.rescan then rescan(limiter) end
+  if limiter.rare.rescan then nextAt = now end
+  local due = call('ZRANGE', dueKey(limiter), 0, turn.lanesEach, 'WITHSCORES')
   for index = 1, #due, 2 do
     local at = tonumber(due[index + 1])
-    if at > now or index > turn.lanesEach * 2 then return math.min(nextAt, at) end
-    nextAt = math.min(nextAt, visit(turn, id, limiter, due[index], dueKey) or math.huge)
+    if at > now or index > turn.lanesEach * 2 then return min(nextAt, at) end
+    nextAt = min(nextAt, visit(turn, id, limiter, due[index]))
   end
   return nextAt
 end
 
 local function letGo(id, limiter, nextAt)
-  limiter.holder, limiter.backupAt = nil, nil
-  setDue(LANES_QUEUE, id, nextAt ~= math.huge and nextAt or nil)
+  limiter.holder, limiter.backupAt = '', 0
+  setDue(LANES_QUEUE, id, nextAt ~= NEVER and nextAt or nil)
   return 'ended'
 end
 
 -- One process holds a limiter at a time, so that its calls leave from one place in one order.
 local function claim(turn, limiter)
-  local holder = limiter.holder and workers:get(limiter.holder)
+  local holder = workers:get(limiter.holder)
   if holder then
     if realNow - holder.seenAt > OVERDUE_MS then return false end
-    limiter.notBefore = realNow + turn.staleMs
+    limiter.rare.notBefore = realNow + turn.staleMs
   end
   limiter.holder = turn.worker
   return true
@@ -125,26 +126,28 @@ local function serve(turn, ask)
     wakeLimiter(id, limiter)
     return 'ended'
   end
-  if limiter.isPaused or not limiter.isComplete then return letGo(id, limiter, math.huge) end
-  if now + BACKUP_MS / 2 > (limiter.backupAt or 0) then
+  if limiter.rare.isPaused or limiter.rare.isIncomplete then return letGo(id, limiter, NEVER) end
+  if now + BACKUP_MS / 2 > limiter.backupAt then
     limiter.backupAt = now + BACKUP_MS
     setDue(LANES_QUEUE, id, limiter.backupAt)
   end
 
   if ask.rules and ask.rev == limiter.rev then
-    if limiter.rules and limiter.rules.gapMs ~= ask.rules.gapMs then limiter.rescan = '0' end
-    limiter.rules = ask.rules
+    if limiter.rules.gapMs ~= ask.rules.gapMs then reconsiderLanes(limiter) end
+    limiter.rules = rulesFrom(ask.rules)
   end
   local rules = limiter.rules
-  if ask.rev ~= limiter.rev or not rules or now < rules.startsAt or now >= rules.endsAt then
+  if ask.rev ~= limiter.rev or now < rules.startsAt or now >= rules.endsAt then
     return { rev = limiter.rev, inputs = call('HGET', inputsKey, id) }
   end
-  if limiter.notBefore and realNow < limiter.notBefore then return now + limiter.notBefore - realNow end
-  limiter.notBefore = nil
+  if limiter.rare.notBefore then
+    if realNow < limiter.rare.notBefore then return now + limiter.rare.notBefore - realNow end
+    limiter.rare.notBefore = nil
+  end
   if limiter.flying >= MAX_FLYING then return now + 10 end
 
   local nextAt = serveLanes(turn, id, limiter)
-  if nextAt ~= math.huge then nextAt = math.min(nextAt, rules.endsAt) end
+  if nextAt ~= NEVER then nextAt = min(nextAt, rules.endsAt) end
   if nextAt <= now + turn.holdWithinMs then return nextAt end
   if limiter.flying > 0 and limiter.waiting > 0 then return now + turn.holdWithinMs end
   return letGo(id, limiter, nextAt)
@@ -165,14 +168,13 @@ ops['limiter.turn'] = function(turn)
   limiters:prefetch(ids)
 
   for _, landing in ipairs(turn.landings) do
-    landing.worker = turn.worker
-    if ops['limiter.land'](landing) and landing.report then ops['limiter.report'](landing.report) end
+    if ops['limiter.land'](landing, turn.worker) and landing.report then ops['limiter.report'](landing.report) end
   end
   -- A call that left late: the next gap counts from when it left.
   for _, late in ipairs(turn.lates) do
-    local limiter = limiters:get(late.id)
-    local lane = limiter and lanesOf(limiter):get(late.lane)
-    if lane and late.at > lane.last then editLane(limiter, late.lane).last = math.min(late.at, now) end
+    local limiter = editLimiter(late.id)
+    local lane = limiter and readLane(limiter, late.lane)
+    if lane and late.at > lane.last then editLane(limiter, late.lane).last = min(late.at, now) end
   end
 
   turn.releases = {}

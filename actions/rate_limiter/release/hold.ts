@@ -1,14 +1,18 @@
 import { calendarFor, type Stretch } from '../calendar/calendar';
-import type { Ask } from './turns';
+import type { Ask, News } from './turns';
 
 /** A limiter whose BullMQ job this process has. */
-export class Hold {
+export class Hold implements News {
   /** When to ask the gate next, on the process's monotonic clock. */
   askAt = 0;
   /** Set by a nudge, so that an answer that was already on its way does not put the next ask off. */
   wasNudged = false;
   isClaimed = false;
   gapMs = 0;
+  capsFlights = false;
+  /** These go with its next ask. */
+  readonly landings: News['landings'] = [];
+  readonly lates: News['lates'] = [];
   readonly since = performance.now();
   private rev?: string;
   private rules?: Stretch;
@@ -34,6 +38,7 @@ export class Hold {
   learn(rev: string, inputs: string, now: number): void {
     this.rules = calendarFor(inputs).stretchAt(now);
     this.gapMs = this.rules.gapMs;
+    this.capsFlights = this.rules.maxInFlight !== undefined;
     this.rev = rev;
   }
 }

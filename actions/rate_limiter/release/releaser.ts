@@ -4,7 +4,7 @@ import type { Store } from '../../../src/plugin/store/store';
 import { Alarm, Repeater, within } from '../../../src/plugin/timers';
 import { Hold } from './hold';
 import type { StoreClock } from './store-clock';
-import { STALE_MS, Turns, type Answer, type Landing, type Release, type Turn } from './turns';
+import { STALE_MS, Turns, type Answer, type Landing, type News, type Release } from './turns';
 
 /** Three beats just outlast the mark on a lease (lua/flights.lua), so a take-over loses little time to the rounding. */
 const BEAT_EVERY_MS = 250;
@@ -13,10 +13,13 @@ const POLL_MS = 100;
 const RETRY_MS = 50;
 /** Lateness up to this is jitter. Beyond it, the lane's next gap counts from when the row really left. */
 const JITTER_MS = 5;
-const ITEMS_PER_TURN = 250;
+const ASKS_PER_TURN = 40;
+const LANDINGS_PER_TURN = 300;
 /** With every place taken, jobs give way after a slice of time, so that the limiters beyond them do not starve. */
 const MAX_HOLDS = 1500;
 const SLICE_MS = 1000;
+const BUSY_HOLDS = 50;
+const LAND_WITHIN_MS = 50;
 const FLUSH_WITHIN_MS = 3000;
 
 export interface Recipient {
@@ -33,8 +36,8 @@ export class Releaser {
   private readonly turns: Turns;
   private readonly holds = new Map<string, Hold>();
   private readonly flights = new Set<Promise<void>>();
-  private readonly landings: Turn['landings'] = [];
-  private readonly lates: Turn['lates'] = [];
+  /** What goes with the very next turn. */
+  private readonly urgent: News = { landings: [], lates: [] };
   private readonly alarm = new Alarm();
   private readonly heartbeat: Repeater;
   private readonly running: Promise<void>;
@@ -69,7 +72,12 @@ export class Releaser {
 
   /** Makes the lane's next gap count from now. */
   reportLate({ limiterId, lane }: Release): void {
-    this.lates.push({ id: limiterId, lane, at: Math.ceil(this.clock.now() - JITTER_MS) });
+    // The gate releases nothing of a held limiter before its next ask, so the news can travel with that.
+    (this.holds.get(limiterId) ?? this.urgent).lates.push({
+      id: limiterId,
+      lane,
+      at: Math.ceil(this.clock.now() - JITTER_MS),
+    });
     this.alarm.ring();
   }
 
@@ -91,16 +99,19 @@ export class Releaser {
     if (isFlushed) await this.turns.resign().catch(this.report);
   }
 
+  /** Redis works on the next turn while this process hands on the rows of the last, which is for other limiters. */
   private async run(): Promise<void> {
+    let finishLast: (() => void) | undefined;
     while (this.state !== 'closed') {
       const { due, nextAt } = this.dueHolds();
-      if (due.length + this.landings.length + this.lates.length > 0) {
-        await this.takeTurn(due).catch((error: unknown) => {
-          this.report(error);
-          return sleep(RETRY_MS);
-        });
-      } else if (this.state === 'flushing' && this.holds.size === 0) return;
-      else await this.alarm.sleep(nextAt - performance.now());
+      const hasWork = due.length + this.urgent.landings.length + this.urgent.lates.length > 0;
+      const turn = hasWork ? this.takeTurn(due) : undefined;
+      const hadLast = finishLast !== undefined;
+      finishLast?.();
+      finishLast = await turn;
+      if (turn || hadLast) continue;
+      if (this.state === 'flushing' && this.holds.size === 0) return;
+      await this.alarm.sleep(nextAt - performance.now());
     }
   }
 
@@ -112,29 +123,53 @@ export class Releaser {
       if (hold.askAt <= now) due.push(hold);
       else if (hold.askAt < nextAt) nextAt = hold.askAt;
     }
-    if (due.length > ITEMS_PER_TURN) due.sort((a, b) => a.askAt - b.askAt).length = ITEMS_PER_TURN;
+    if (due.length > ASKS_PER_TURN) due.sort((a, b) => a.askAt - b.askAt).length = ASKS_PER_TURN;
     return { due, nextAt };
   }
 
-  /** Landings and lateness are dropped from their lists only once Redis has answered. Sending them twice is harmless. */
-  private async takeTurn(due: Hold[]): Promise<void> {
+  /**
+   * Gives a function that acts on the reply. Landings and lateness are dropped from their lists only once Redis has
+   * answered: sending them twice is harmless.
+   */
+  private async takeTurn(due: Hold[]): Promise<(() => void) | undefined> {
     const sliceEndedFor = this.holds.size >= MAX_HOLDS ? performance.now() - SLICE_MS : -Infinity;
-    const landings = this.landings.slice(0, ITEMS_PER_TURN * 2);
-    const lates = [...this.lates];
+    for (const hold of due) this.takeNewsOf(hold);
+    const landings = this.urgent.landings.slice(0, LANDINGS_PER_TURN);
+    const lates = [...this.urgent.lates];
     const asks = due.map((hold) => hold.ask(this.state !== 'open' || hold.since < sliceEndedFor));
-    const { now, answers, releases } = await this.turns.take({ asks, landings, lates });
-    this.landings.splice(0, landings.length);
-    this.lates.splice(0, lates.length);
+    try {
+      const { now, answers, releases } = await this.turns.take({ asks, landings, lates });
+      this.urgent.landings.splice(0, landings.length);
+      this.urgent.lates.splice(0, lates.length);
+      for (const hold of due) hold.askAt = Infinity;
+      return () => {
+        for (const release of releases) this.handOn(release);
+        due.forEach((hold, index) => this.follow(hold, answers[index] ?? 'ended', now));
+      };
+    } catch (error) {
+      this.report(error);
+      return sleep(RETRY_MS, undefined);
+    }
+  }
 
-    for (const release of releases) this.handOn(release);
-    due.forEach((hold, index) => this.follow(hold, answers[index] ?? 'ended', now));
+  private takeNewsOf({ landings, lates }: Hold): void {
+    if (landings.length > 0) this.urgent.landings.push(...landings.splice(0));
+    if (lates.length > 0) this.urgent.lates.push(...lates.splice(0));
   }
 
   private handOn(release: Release): void {
     const land = (landing: Landing | undefined) => {
       if (!landing) return;
-      this.landings.push({ field: release.ticket.field, turn: release.ticket.turn, ...landing });
-      this.alarm.ring();
+      // In a busy process, a row that just finished is landed with its limiter's next ask: that halves Redis's work.
+      const hold =
+        landing.how === 'done' && this.holds.size >= BUSY_HOLDS ? this.holds.get(release.limiterId) : undefined;
+      const isSoon = hold && !hold.capsFlights && hold.askAt - performance.now() <= LAND_WITHIN_MS;
+      (isSoon ? hold : this.urgent).landings.push({
+        field: release.ticket.field,
+        turn: release.ticket.turn,
+        ...landing,
+      });
+      if (!isSoon) this.alarm.ring();
     };
     const lateMs = this.clock.now() - release.slotAt;
     if (lateMs > STALE_MS || this.state !== 'open') return land({ how: 'undo' });
@@ -156,6 +191,7 @@ export class Releaser {
   private follow(hold: Hold, answer: Answer, now: number): void {
     if (answer === 'ended') {
       this.holds.delete(hold.id);
+      this.takeNewsOf(hold);
       this.recipient.forget?.(hold.id);
       return hold.end();
     }

@@ -8,8 +8,8 @@ import { StoreClock } from './store-clock';
 
 /** A release that this process gets to later than this is given back: another process may have taken over. */
 export const STALE_MS = 250;
-const LANES_PER_TURN = 300;
-const MAX_LANES_EACH = 50;
+const LANES_PER_TURN = 60;
+const MAX_LANES_EACH = 25;
 
 /** Names one release of one row. */
 export interface Ticket {
@@ -23,7 +23,7 @@ export interface Release {
   limiterId: string;
   rowId: string;
   lane: string;
-  arrival: number;
+  arrival: string;
   slotAt: number;
   /** The time of the row's first slot. */
   releasedAtMs: number;
@@ -46,13 +46,17 @@ export interface Ask {
 
 export type Answer = number | 'ended' | 'blocked' | { rev: string; inputs: string };
 
-export interface Turn {
-  asks: Ask[];
+/** What the gate has yet to hear. */
+export interface News {
   landings: (Landing & Omit<Ticket, 'worker'>)[];
   lates: { id: string; lane: string; at: number }[];
 }
 
-type ReleaseReply = [string, string, string, string, number, number, number, string];
+export interface Turn extends News {
+  asks: Ask[];
+}
+
+type ReleaseReply = [string, string, string, string, string, number | false, number | false];
 type Reply = { now?: number; micros: number; answers: Answer[]; releases: ReleaseReply[] };
 
 export class Turns {
@@ -89,15 +93,15 @@ export class Turns {
     this.clock.observe(sentAt, now + reply.micros / 1000, performance.now());
 
     const releases = asList(reply.releases).map(
-      ([limiterId, field, rowId, lane, arrival, releasedAtMs, attemptsSpent, data]): Release => ({
+      ([limiterId, field, lane, arrival, data, releasedAtMs, attemptsSpent]): Release => ({
         ticket: { field, worker, turn },
         limiterId,
-        rowId,
+        rowId: field.slice(field.indexOf(':') + 1),
         lane,
         arrival,
         slotAt: now,
-        releasedAtMs,
-        attemptsSpent,
+        releasedAtMs: releasedAtMs || now,
+        attemptsSpent: attemptsSpent || 0,
         data: data || undefined,
       }),
     );

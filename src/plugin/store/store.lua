@@ -49,14 +49,15 @@ local function hasRoomFor(bytes)
   return limit == 0 or tonumber(memory('used_memory')) + bytes <= limit * MEMORY_SHARE
 end
 
--- A hash of MessagePack records. Each is read at most once, and what was `put` is written when the script ends.
+-- A hash of records, in MessagePack unless a `codec` is given. Each is read at most once, and what was `put` is
+-- written when the script ends.
 local Records = {}
 Records.__index = Records
 
-local function records(key)
+local function records(key, codec)
   local cache = caches[key]
   if not cache then
-    cache = setmetatable({ key = key, read = {}, changed = {} }, Records)
+    cache = setmetatable({ key = key, codec = codec or cmsgpack, read = {}, changed = {} }, Records)
     caches[key] = cache
   end
   return cache
@@ -66,7 +67,7 @@ function Records:get(field)
   local record = self.read[field]
   if record == nil then
     local packed = call('HGET', self.key, field)
-    record = packed and cmsgpack.unpack(packed)
+    record = packed and self.codec.unpack(packed)
     self.read[field] = record
   end
   return record
@@ -75,7 +76,7 @@ end
 function Records:prefetch(fields)
   if #fields == 0 then return end
   for index, packed in ipairs(call('HMGET', self.key, unpack(fields))) do
-    if self.read[fields[index]] == nil then self.read[fields[index]] = packed and cmsgpack.unpack(packed) end
+    if self.read[fields[index]] == nil then self.read[fields[index]] = packed and self.codec.unpack(packed) end
   end
 end
 
@@ -91,7 +92,7 @@ function Records:flush()
     local record = self.read[field]
     if record then
       set[#set + 1] = field
-      set[#set + 1] = cmsgpack.pack(record)
+      set[#set + 1] = self.codec.pack(record)
     else
       deleted[#deleted + 1] = field
     end
