@@ -6,6 +6,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { RowgateError } from '../../src/plugin/errors';
 import type { Departure } from '../../src/plugin/gate';
+import { replyTimeout } from '../../src/plugin/timers';
 import { publicLookup, refuseUnlessPublic } from './public-address';
 import { MAX_REPLY_BYTES, readBody, type ReplyBody } from './reply-body';
 import type { Request } from './request';
@@ -58,7 +59,7 @@ export function send(request: Request, depart: Departure): Promise<Result> {
   const call = open(request);
   const body = request.body === undefined ? undefined : Buffer.from(request.body);
   if (body) call.setHeader('Content-Length', body.length);
-  let timer: NodeJS.Timeout;
+  let cancelTimeout: () => void;
 
   return new Promise<Result>((resolve, reject) => {
     let isSent = false;
@@ -73,10 +74,10 @@ export function send(request: Request, depart: Departure): Promise<Result> {
     };
     // The timer settles the call itself, and does not count on an event from the socket.
     const allow = (ms: number, what: string) => {
-      timer = setTimeout(() => fail(new Error(`no ${what} within ${ms / 1000} s`)), ms);
+      cancelTimeout = replyTimeout(ms, () => fail(new Error(`no ${what} within ${ms / 1000} s`)));
     };
     const write = async () => {
-      clearTimeout(timer);
+      cancelTimeout();
       const mayGo = await depart();
       if (!mayGo || call.destroyed) return abandon({ type: 'unsent' });
       isSent = true;
@@ -117,5 +118,5 @@ export function send(request: Request, depart: Departure): Promise<Result> {
         if (bytes > MAX_REPLY_BYTES) abandon(reply());
       });
     });
-  }).finally(() => clearTimeout(timer));
+  }).finally(() => cancelTimeout());
 }

@@ -7,7 +7,7 @@ import type { Row, Stored } from './model';
 import { readRow } from './row-input';
 import { rowViews } from './row-views';
 import { cellStatus, decodeShape, matchesFilters, type Shape } from './shape';
-import { baselineOf, deletion, saving } from './store/records';
+import { baselineOf, deletion } from './store/records';
 import { ROWS_PER_SCRIPT } from './store/row-store';
 import type { RowPage, RowQuery, SheetSummary } from './views';
 
@@ -32,13 +32,13 @@ export class Rows {
     const room = bytes + good.length * ROW_OVERHEAD_BYTES;
     const { now, firstSeq } = await this.context.rows.reserve(workflowId, good.length, room);
     const queued = Math.min(ROWS_TO_RUN[runAfterAdd], good.length);
-    const changes = good.map(({ inputs }, index) => {
+    const rows = good.map(({ inputs }, index): Row => {
       const status = index < queued ? 'running' : 'pending';
-      const row: Row = { id: randomUUID(), seq: firstSeq + index, createdAtMs: now, status, inputs, cells: {} };
-      return saving(workflowId, row, undefined, index < queued ? { dueAt: 0 } : {});
+      return { id: randomUUID(), seq: firstSeq + index, createdAtMs: now, status, inputs, cells: {} };
     });
-    if (!(await this.context.rows.add(workflowId, changes, queued > 0))) throw noSuchWorkflow(workflowId);
-    return { row_count: good.length, row_ids: changes.map(({ id }) => id), rejected, rows_queued_for_run: queued };
+    const groups = [rows.slice(0, queued), rows.slice(queued)];
+    if (!(await this.context.rows.add(workflowId, groups))) throw noSuchWorkflow(workflowId);
+    return { row_count: rows.length, row_ids: rows.map(({ id }) => id), rejected, rows_queued_for_run: queued };
   }
 
   async list(workflowId: string, query: RowQuery = {}): Promise<RowPage> {

@@ -1,3 +1,4 @@
+import { RowgateError, show } from './errors';
 import { slug } from './slug';
 import { isRecord, mapStrings, own, toText, type Values } from './values';
 
@@ -15,6 +16,7 @@ export type Scope = Record<string, Values>;
 
 export type Lookup = (reference: Reference) => unknown;
 
+const MAX_TEXT_LENGTH = 10_000_000;
 const REFERENCE = /(\{\{[^{}]*\}\})/;
 const BARE_PATH = /^(\.[^.{}]+)+$/;
 
@@ -58,10 +60,17 @@ function field(value: unknown, name: string): unknown {
 
 /** Fills a template in one pass, so that a value is never read as a reference itself. */
 export function resolveText(template: string, lookup: Lookup): string {
-  if (!template.includes('{{')) return template;
-  return parseTemplate(template)
-    .map((part) => (typeof part === 'string' ? part : toText(lookup(part))))
-    .join('');
+  let text = '';
+  for (const part of parseTemplate(template)) {
+    text += typeof part === 'string' ? part : toText(lookup(part));
+    if (text.length > MAX_TEXT_LENGTH) {
+      throw new RowgateError(
+        'too_large',
+        `${show(template)} comes to more than ${MAX_TEXT_LENGTH} characters for this row.`,
+      );
+    }
+  }
+  return text;
 }
 
 /** Like `resolveText`, but a template that is exactly one reference keeps the value's JSON type. */

@@ -10,6 +10,18 @@ export function within(ms: number, promise: Promise<unknown>): Promise<boolean> 
   });
 }
 
+const GRACE_MS = 100;
+
+/**
+ * A time-out for a reply; call the result to cancel it. It runs out in two steps, because after this process was
+ * frozen, timers fire before a reply that has been waiting is read.
+ */
+export function replyTimeout(ms: number, onTimeout: () => void): () => void {
+  const graceMs = Math.min(GRACE_MS, ms >> 1);
+  let timer = setTimeout(() => (timer = setTimeout(onTimeout, graceMs)), ms - graceMs);
+  return () => clearTimeout(timer);
+}
+
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 

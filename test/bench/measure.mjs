@@ -65,6 +65,7 @@ export function recorder(count) {
         'rate used, %': all.reduce((sum, series) => sum + shareOf(series, from, from + WINDOW_MS), 0) / count,
         'smallest gap, ms': least(all.map((series) => least(gapsOf(series)))),
         'in the first second, ms': least(all.map((series) => least(gapsOf(firstSecond(series))))),
+        'after it, ms': least(all.map((series) => least(gapsOf(series.slice(firstSecond(series).length - 1))))),
         'fullest second': most(all.map(fullestSecond)),
         gaps: all.slice(0, 20).flatMap(gapsOf),
       };

@@ -1,5 +1,6 @@
 import { RowgateError, show } from '../../../src/plugin/errors';
 import { MAX_HOLD_MS } from '../../../src/plugin/gate';
+import { replyTimeout } from '../../../src/plugin/timers';
 import { warn } from '../../../src/plugin/options';
 import { isoTime } from '../../../src/plugin/values';
 import { report } from '../limiters';
@@ -79,9 +80,9 @@ export class Delivery<Data> implements Recipient {
     const { releaseTimeoutMs } = this.options;
     const controller = new AbortController();
     let abort!: (reason: Error) => void;
-    const timer = setTimeout(() => {
+    const cancelTimeout = replyTimeout(releaseTimeoutMs, () => {
       abort(new RowgateError('release_timeout', `The handler did not finish within ${releaseTimeoutMs} ms.`));
-    }, releaseTimeoutMs);
+    });
     try {
       await new Promise((resolve, reject) => {
         abort = (reason) => {
@@ -92,7 +93,7 @@ export class Delivery<Data> implements Recipient {
         Promise.resolve(handler(controller)).then(resolve, reject);
       });
     } finally {
-      clearTimeout(timer);
+      cancelTimeout();
       this.aborts.delete(abort);
     }
   }

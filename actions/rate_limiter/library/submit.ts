@@ -1,6 +1,7 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidValue, refusal, refuseIfAny, show, type Problem } from '../../../src/plugin/errors';
 import { storeFull } from '../../../src/plugin/store/store';
-import { checkName, chunks, isRecord, MAX_ROW_BYTES } from '../../../src/plugin/values';
+import { checkName, isRecord, MAX_ROW_BYTES } from '../../../src/plugin/values';
 import { notConfigured, ROWS_PER_SCRIPT, type Limiters } from '../limiters';
 
 /** What Redis needs for a row beside its own text, and for a lane, rounded up. */
@@ -8,6 +9,8 @@ const ROW_OVERHEAD_BYTES = 250;
 const LANE_OVERHEAD_BYTES = 400;
 const BYTES_PER_SCRIPT = 1024 * 1024;
 const LANES_PER_SCRIPT = 100;
+/** Checking a long list must not hold up this process's releases. */
+const ROWS_BETWEEN_PAUSES = 2000;
 const MAX_PROBLEMS = 100;
 
 interface Row {
@@ -16,51 +19,59 @@ interface Row {
   data: string;
 }
 
+interface Part {
+  rows: Row[];
+  lanes: Set<string>;
+  /** What it will cost Redis. */
+  bytes: number;
+}
+
 /** Checks every row before it stores any, then stores them in order, in parts that keep each script short. */
 export async function submit(limiters: Limiters, id: string, sent: unknown) {
   if (!Array.isArray(sent)) throw refusal([invalidValue('rows', 'a list of {rowId, key?, data?}', sent)]);
-  const rows = readRows(sent);
-  let roomBytes: number | undefined =
-    sizeOf(rows) + rows.length * ROW_OVERHEAD_BYTES + laneCountOf(rows) * LANE_OVERHEAD_BYTES;
+  const sentCount = sent.length;
+  const parts = await readParts([...(sent as unknown[])]);
+  let roomBytes: number | undefined = parts.reduce((bytes, part) => bytes + part.bytes, 0);
 
   let added = 0;
-  for (const part of rows.length > 0 ? [...chunks(rows, ROWS_PER_SCRIPT)].flatMap(halveWhileLarge) : [[]]) {
+  for (const { rows } of parts) {
     const reply = await limiters.call<{ added: number; refused?: string }>('limiter.submit', {
       id,
       roomBytes,
-      rowIds: part.map((row) => row.rowId),
-      lanes: part.some((row) => row.lane) ? part.map((row) => row.lane) : undefined,
-      data: part.some((row) => row.data) ? part.map((row) => row.data) : undefined,
+      rowIds: rows.map((row) => row.rowId),
+      lanes: rows.some((row) => row.lane) ? rows.map((row) => row.lane) : undefined,
+      data: rows.some((row) => row.data) ? rows.map((row) => row.data) : undefined,
     });
     if (reply.refused) throw reply.refused === 'store_full' ? storeFull() : notConfigured(id);
     added += reply.added;
     roomBytes = undefined;
   }
-  return { added, duplicates: sent.length - added };
+  return { added, duplicates: sentCount - added };
 }
 
-const laneCountOf = (rows: Row[]) => new Set(rows.map((row) => row.lane)).size;
-
-function sizeOf(rows: Row[]): number {
-  return rows.reduce((bytes, row) => bytes + row.rowId.length + row.lane.length + row.data.length, 0);
-}
-
-function halveWhileLarge(rows: Row[]): Row[][] {
-  if (rows.length === 1 || (sizeOf(rows) <= BYTES_PER_SCRIPT && laneCountOf(rows) <= LANES_PER_SCRIPT)) return [rows];
-  return [...chunks(rows, Math.ceil(rows.length / 2))].flatMap(halveWhileLarge);
-}
-
-/** Of rows with the same id, the first counts. */
-function readRows(sent: unknown[]): Row[] {
-  const rows = new Map<string, Row>();
+/** Of rows with the same id, the first counts. There is always a part, so that an empty list is checked like any other. */
+async function readParts(sent: unknown[]): Promise<Part[]> {
+  const seen = new Set<string>();
   const problems: Problem[] = [];
+  let part: Part = { rows: [], lanes: new Set(), bytes: 0 };
+  const parts = [part];
   for (let index = 0; index < sent.length && problems.length < MAX_PROBLEMS; index++) {
+    if (index > 0 && index % ROWS_BETWEEN_PAUSES === 0) await nextTurn();
     const row = readRow(sent[index]);
     if (Array.isArray(row)) problems.push(...row.map((p) => ({ ...p, message: `rows[${index}]: ${p.message}` })));
-    else if (!rows.has(row.rowId)) rows.set(row.rowId, row);
+    else if (!seen.has(row.rowId)) {
+      seen.add(row.rowId);
+      const isFull =
+        part.rows.length >= ROWS_PER_SCRIPT || part.lanes.size >= LANES_PER_SCRIPT || part.bytes >= BYTES_PER_SCRIPT;
+      if (isFull) parts.push((part = { rows: [], lanes: new Set(), bytes: 0 }));
+      part.bytes += row.rowId.length + row.lane.length + row.data.length + ROW_OVERHEAD_BYTES;
+      if (!part.lanes.has(row.lane)) part.bytes += LANE_OVERHEAD_BYTES;
+      part.lanes.add(row.lane);
+      part.rows.push(row);
+    }
   }
   refuseIfAny(problems);
-  return [...rows.values()];
+  return parts;
 }
 
 function readRow(row: unknown): Row | Problem[] {

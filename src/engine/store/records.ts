@@ -41,7 +41,7 @@ export interface Change extends Omit<Consequences, 'staysTaken'> {
   id: string;
   seq: number;
   from: string;
-  oldShape?: string;
+  oldShape: string;
   offAgenda?: true;
   record?: string;
   shape?: string;
@@ -51,13 +51,12 @@ export function baselineOf({ rev, value: row }: Stored<Row>): Baseline {
   return { rev, shape: encodeShape(row), isOnAgenda: row.status === 'running' && !row.heldBy };
 }
 
-export function deletion(sheet: string, { id, seq }: Row, before: Baseline | undefined, also: Consequences): Change {
+export function deletion(sheet: string, { id, seq }: Row, before: Baseline, also: Consequences): Change {
   const { staysTaken, ...consequences } = also;
-  const offAgenda = (before?.isOnAgenda && !staysTaken) || undefined;
-  return { sheet, id, seq, from: before?.rev ?? '', oldShape: before?.shape, offAgenda, ...consequences };
+  const offAgenda = (before.isOnAgenda && !staysTaken) || undefined;
+  return { sheet, id, seq, from: before.rev, oldShape: before.shape, offAgenda, ...consequences };
 }
 
-/** `before` is undefined for a new row. */
-export function saving(sheet: string, row: Row, before: Baseline | undefined, also: Consequences) {
+export function saving(sheet: string, row: Row, before: Baseline, also: Consequences) {
   return { ...deletion(sheet, row, before, also), record: encode(row), shape: encodeShape(row) };
 }

@@ -1,11 +1,11 @@
 import { asList, storeFull, type Program } from '../../plugin/store/store';
 import { chunks } from '../../plugin/values';
 import type { Row, Stored } from '../model';
-import { decodeShape, type Shape } from '../shape';
-import { decode, type Change } from './records';
+import { decodeShape, encodeShape, type Shape } from '../shape';
+import { decode, encode, type Change } from './records';
 
 /** Keeps each script to a few milliseconds. */
-export const ROWS_PER_SCRIPT = 200;
+export const ROWS_PER_SCRIPT = 100;
 
 export type Window = { count: number } & ({ offset: number } | { afterSeq: number } | { beforeSeq: number });
 
@@ -23,9 +23,18 @@ export class RowStore {
     return { now, firstSeq: lastSeq - count + 1 };
   }
 
-  /** All or none. False if the workflow is gone. */
-  async add(sheet: string, changes: Change[], startsRun: boolean): Promise<boolean> {
-    return (await this.call('rows.add', { sheet, changes, startsRunOf: startsRun ? sheet : undefined })) !== false;
+  /** Stores all the groups or none. A group's rows have one shape, and numbers that follow each other. False if the workflow is gone. */
+  add(sheet: string, rowGroups: Row[][]): Promise<boolean> {
+    const groups = rowGroups.flatMap((rows) =>
+      rows.slice(0, 1).map((first) => ({
+        shape: encodeShape(first),
+        isRunning: first.status === 'running',
+        firstSeq: first.seq,
+        ids: rows.map(({ id }) => id),
+        records: rows.map(encode),
+      })),
+    );
+    return this.call<boolean>('rows.add', { sheet, groups });
   }
 
   /** Whether each change was made. One is not if its row has changed since it was read. */

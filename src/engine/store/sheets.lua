@@ -56,29 +56,40 @@ ops['workflow.write'] = function(args)
 end
 
 -- Rows that are due at the same time go in the order added.
-local function agendaEntry(change) return string.format('%012d', change.seq) .. change.id end
+local function agendaEntry(seq, id) return string.format('%012d', seq) .. id end
+
+local function wakeSheet(sheet)
+  if woken[SHEETS_QUEUE .. sheet] then return end
+  wake(SHEETS_QUEUE, sheet, call('HEXISTS', sheetKey(sheet, 'state'), 'holder') == 1)
+end
 
 local function schedule(change, at)
-  call('ZADD', sheetKey(change.sheet, 'agenda'), at, agendaEntry(change))
-  if not woken[SHEETS_QUEUE .. change.sheet] then
-    wake(SHEETS_QUEUE, change.sheet, call('HEXISTS', sheetKey(change.sheet, 'state'), 'holder') == 1)
+  call('ZADD', sheetKey(change.sheet, 'agenda'), at, agendaEntry(change.seq, change.id))
+  wakeSheet(change.sheet)
+end
+
+-- The shapes that rows have entered or left in this script, by key.
+local touchedShapes = {}
+
+local function touchShape(sheet, shape)
+  local key = shapeKey(sheet, shape)
+  if not touchedShapes[key] then touchedShapes[key] = { sheet, shape } end
+  return key
+end
+
+local function listShapesInUse()
+  for key, touched in pairs(touchedShapes) do
+    call(call('EXISTS', key) == 1 and 'SADD' or 'SREM', sheetKey(touched[1], 'shapes'), touched[2])
   end
 end
 
 local function reindex(change)
-  local sheet, old, new = change.sheet, change.oldShape, change.shape
-  if old == new then return end
-  if new then
-    call('ZADD', shapeKey(sheet, new), change.seq, change.id)
-    call('SADD', sheetKey(sheet, 'shapes'), new)
-  end
-  if old then
-    call('ZREM', shapeKey(sheet, old), change.id)
-    if call('EXISTS', shapeKey(sheet, old)) == 0 then call('SREM', sheetKey(sheet, 'shapes'), old) end
-  end
+  if change.oldShape == change.shape then return end
+  if change.shape then call('ZADD', touchShape(change.sheet, change.shape), change.seq, change.id) end
+  call('ZREM', touchShape(change.sheet, change.oldShape), change.id)
 end
 
--- A change is {sheet, id, seq, from, record?, oldShape?, shape?, guard?, effects?, offAgenda?, dueAt?, admit?}.
+-- A change is {sheet, id, seq, from, record?, oldShape, shape?, guard?, effects?, offAgenda?, dueAt?, admit?}.
 -- It is made only if the row's revision is `from` and the guard holds. Making it a second time does nothing.
 local function commit(change)
   local rowsKey = sheetKey(change.sheet, 'rows')
@@ -88,8 +99,9 @@ local function commit(change)
 
   if change.record then call('HSET', rowsKey, change.id, change.record) else call('HDEL', rowsKey, change.id) end
   reindex(change)
-  if change.offAgenda and call('ZREM', sheetKey(change.sheet, 'taken'), agendaEntry(change)) == 0 then
-    call('ZREM', sheetKey(change.sheet, 'agenda'), agendaEntry(change))
+  local entry = change.offAgenda and agendaEntry(change.seq, change.id)
+  if entry and call('ZREM', sheetKey(change.sheet, 'taken'), entry) == 0 then
+    call('ZREM', sheetKey(change.sheet, 'agenda'), entry)
   end
   applyAll(change.effects)
   if change.dueAt then schedule(change, math.max(change.dueAt, now)) end
@@ -109,6 +121,7 @@ ops['rows.commit'] = function(args)
       args.startsRunOf = nil
     end
   end
+  listShapesInUse()
   return made
 end
 
@@ -120,7 +133,27 @@ ops['rows.reserve'] = function(args)
   return { now = now, lastSeq = call('HINCRBY', sheetKey(args.sheet, 'state'), 'seq', args.count) }
 end
 
--- As `rows.commit`, for new rows of one {sheet}. False if the workflow is gone.
+-- {sheet, groups: [{shape, isRunning, firstSeq, ids, records}]}. Stores new rows, all at once. False if the workflow is gone.
 ops['rows.add'] = function(args)
-  return call('HEXISTS', workflowsKey, args.sheet) == 1 and ops['rows.commit'](args)
+  local sheet = args.sheet
+  if call('HEXISTS', workflowsKey, sheet) == 0 then return false end
+  runEvenIfFull()
+  for _, group in ipairs(args.groups) do
+    local fields, index, agenda, stamp = {}, {}, {}, string.format('%d', now)
+    for place, id in ipairs(group.ids) do
+      local seq, pair = group.firstSeq + place - 1, place * 2
+      fields[pair - 1], fields[pair] = id, group.records[place]
+      index[pair - 1], index[pair] = string.format('%d', seq), id
+      if group.isRunning then agenda[pair - 1], agenda[pair] = stamp, agendaEntry(seq, id) end
+    end
+    callInParts('HSET', sheetKey(sheet, 'rows'), fields)
+    callInParts('ZADD', touchShape(sheet, group.shape), index)
+    if group.isRunning then
+      callInParts('ZADD', sheetKey(sheet, 'agenda'), agenda)
+      call('HSET', lastRunsKey, sheet, now)
+      wakeSheet(sheet)
+    end
+  end
+  listShapesInUse()
+  return true
 end

@@ -12,6 +12,8 @@ import type { Saver } from './saver';
 import { Trip } from './trip';
 
 const POLL_MS = 100;
+/** Also the most calls that a sheet has open with no limiter before them. */
+const MAX_IN_HAND = 200;
 
 interface Taken {
   now: number;
@@ -53,9 +55,8 @@ export class SheetJob {
     this.alarm.ring();
   }
 
-  /** Also the most calls that a sheet has open with no limiter before them. */
   private room(): number {
-    return this.isLeaving ? 0 : ROWS_PER_SCRIPT - this.trips.size;
+    return this.isLeaving ? 0 : Math.min(MAX_IN_HAND - this.trips.size, ROWS_PER_SCRIPT);
   }
 
   /** If a reply is lost, its rows stay taken until this job is idle. So it first lets the rows in hand finish. */

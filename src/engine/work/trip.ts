@@ -1,5 +1,6 @@
 import type { Outcome } from '../../plugin/action';
 import { meets } from '../../plugin/conditions';
+import { toError } from '../../plugin/errors';
 import { BACKOFF_START_MS, type Feedback, type Flight } from '../../plugin/gate';
 import type { Effect } from '../../plugin/store/store';
 import type { Chain } from '../chain';
@@ -56,9 +57,13 @@ export class Trip {
 
   private async visit(step: Step): Promise<void> {
     const { row, chain, custody } = this;
-    if (step.run_if && !meets(step.run_if.conditions, chain.lookup(row))) {
-      row.cells[step.id] = { status: 'condition_not_met', reason: 'The row does not meet run_if.' };
-      return;
+    try {
+      if (step.run_if && !meets(step.run_if.conditions, chain.lookup(row))) {
+        row.cells[step.id] = { status: 'condition_not_met', reason: 'The row does not meet run_if.' };
+        return;
+      }
+    } catch (error) {
+      return this.act(step, { type: 'fail', error: `run_if: ${toError(error).message}` });
     }
     if (!chain.action(step).makesCall) return this.act(step, await this.run(step));
 

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { toError } from '../errors';
+import { replyTimeout } from '../timers';
 import { explainRedisError, unavailable, type Client } from './connection';
 
 /** How long a call waits for a connection, and then for its reply. */
 const TIMEOUT_MS = 2500;
-const GRACE_MS = 100;
 
 export class Script {
   readonly sha: string;
@@ -84,9 +84,7 @@ export class Link {
         reject(new Error(`no reply within ${TIMEOUT_MS} ms.`));
         if (!this.isClosed && this.client.status === 'ready') this.client.disconnect(true);
       };
-      // In two steps: after this process was frozen, timers fire before a waiting reply is read.
-      let timer = setTimeout(() => (timer = setTimeout(giveUp, GRACE_MS)), TIMEOUT_MS - GRACE_MS);
-      reply.finally(() => clearTimeout(timer)).then(resolve, reject);
+      reply.finally(replyTimeout(TIMEOUT_MS, giveUp)).then(resolve, reject);
     });
   }
 }
