@@ -10,15 +10,14 @@ export function within(ms: number, promise: Promise<unknown>): Promise<boolean> 
   });
 }
 
-const GRACE_MS = 100;
+const GRACE_MS = 20;
 
 /**
  * A time-out for a reply; call the result to cancel it. It runs out in two steps, because after this process was
  * frozen, timers fire before a reply that has been waiting is read.
  */
 export function replyTimeout(ms: number, onTimeout: () => void): () => void {
-  const graceMs = Math.min(GRACE_MS, ms >> 1);
-  let timer = setTimeout(() => (timer = setTimeout(onTimeout, graceMs)), ms - graceMs);
+  let timer = setTimeout(() => (timer = setTimeout(onTimeout, GRACE_MS)), ms);
   return () => clearTimeout(timer);
 }
 

@@ -1,3 +1,4 @@
+import { stat } from 'node:fs/promises';
 import { RetryLater, type GivenUpRow, type ReleasedRow } from '../../src/index';
 import { onCleanup } from '../support/cleanup';
 import { injectedClock } from '../support/clock';
@@ -177,4 +178,34 @@ describe('RetryLater', () => {
 
     expect(heldMs(await landed(5), now)).toBe(1000);
   });
+});
+
+test('a row that is cancelled in flight and submitted again is not lost when its attempt fails', async () => {
+  const { limiter, calls, idle } = await recordingLimiter(FASTEST, {
+    async onRelease({ attempt }) {
+      if (attempt > 1) return;
+      await limiter.cancel('crm', ['a']);
+      await limiter.submit('crm', rowsNamed('a'));
+      throw broken;
+    },
+  });
+  await limiter.submit('crm', rowsNamed('a'));
+
+  await idle();
+  expect(calls.map((call) => call.attempt)).toEqual([1, 2]);
+});
+
+test('an answer that came while the process stood still past the time-out still counts', async () => {
+  const { limiter, calls, idle } = await recordingLimiter(FASTEST, {
+    releaseTimeoutMs: 100,
+    onRelease() {
+      const answer = stat(__filename);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
+      return answer;
+    },
+  });
+  await limiter.submit('crm', rowsNamed('a'));
+
+  expect(await idle()).toMatchObject({ given_up: 0 });
+  expect(calls).toHaveLength(1);
 });

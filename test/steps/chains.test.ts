@@ -161,3 +161,15 @@ test('a delay of 40 days outlives its server, and ends on time', async () => {
   expect(cells.delay_step_1).toEqual({ status: 'complete', outputs: {} });
   expect(Date.parse(cells.rate_limiter_1.outputs!.released_at as string)).toBeGreaterThanOrEqual(end);
 });
+
+test('a run_if that a row blows up past the limit fails its cell, and the next row goes on', async () => {
+  const { api } = await startTestServer();
+  const run_if = { conditions: when('{{input.text}}'.repeat(60), 'is not empty') };
+  const sheet = await api.build({ columns: ['text'], steps: [{ ...filterStep([]), run_if }] });
+  await sheet.addRows([{ text: 'x'.repeat(200_000) }, { text: 'x' }]);
+
+  expect((await sheet.finished()).map((row) => row.cells.filter_1)).toMatchObject([
+    { status: 'failed', error: expect.stringContaining('more than 10000000 characters') },
+    { status: 'complete' },
+  ]);
+});
