@@ -209,3 +209,33 @@ test('an answer that came while the process stood still past the time-out still 
   expect(await idle()).toMatchObject({ given_up: 0 });
   expect(calls).toHaveLength(1);
 });
+
+test("a removed limiter's row cannot hold a new limiter of the same id", async () => {
+  const { limiter, rowIds, received } = await recordingLimiter(FASTEST, {
+    async onRelease({ rowId }) {
+      if (rowId !== 'old') return;
+      await limiter.remove('crm');
+      await limiter.configure('crm', { inputs: FASTEST });
+      await limiter.submit('crm', rowsNamed('a', 'b', 'c', 'd'));
+      throw new RetryLater(3_600_000);
+    },
+  });
+  await limiter.submit('crm', rowsNamed('old'));
+
+  await received(5);
+  expect(rowIds()).toEqual(['old', 'a', 'b', 'c', 'd']);
+});
+
+test("any row's success ends the back-off", async () => {
+  const { limiter, clock, landed } = await onStillClock(
+    ({ rowId }) => rowId === 'good' || Promise.reject(new RetryLater()),
+  );
+  await limiter.submit('crm', rowsNamed('a', 'good', 'b'));
+  await landed(1);
+  await limiter.cancel('crm', ['a']);
+  await clock.set(START + 1000);
+  await landed(2);
+  await clock.set(START + 1040);
+
+  expect((await landed(3)).held_until).toBe(new Date(START + 2040).toISOString());
+});

@@ -1,5 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ReleasedRow } from '../../src/index';
-import { FASTEST, openLimiter } from '../support/library';
+import { FASTEST, openLimiter, rowsNamed } from '../support/library';
 import { smallestGapMs } from '../support/pace';
 import { range } from '../support/server';
 import { until } from '../support/wait';
@@ -44,4 +45,20 @@ test('the longest ids and keys, in characters of three bytes, come back whole', 
 
   await until(() => calls.length === 2, 'the retry');
   expect(calls).toMatchObject([1, 2].map((attempt) => ({ limiterId, rowId, key, attempt })));
+});
+
+test('in a busy process, a row that has just finished can be submitted again', async () => {
+  const answers: Promise<unknown>[] = [];
+  const limiter = openLimiter({
+    onRelease({ limiterId, rowId }) {
+      if (rowId !== '10' || limiterId !== '0' || answers.length > 0) return;
+      answers.push(nextTurn().then(() => limiter.submit('0', [{ rowId }])));
+    },
+  });
+  const ids = range(60).map(String);
+  await Promise.all(ids.map((id) => limiter.configure(id, { inputs: FASTEST })));
+  await Promise.all(ids.map((id) => limiter.submit(id, rowsNamed(...range(50).map(String)))));
+
+  await until(() => answers.length > 0, 'the row to finish');
+  expect(await answers[0]).toEqual({ added: 1, duplicates: 0 });
 });

@@ -45,9 +45,7 @@ export class Delivery<Data> implements Recipient {
           },
         }),
       );
-      // A row that was tried before may have made its lane back off, which a success ends.
-      const isRetry = release.releasedAtMs !== slotAt;
-      return { how: 'done', report: isRetry ? report(limiterId, lane, { verdict: 'ok' }) : undefined };
+      return { how: 'ok' };
     } catch (error) {
       if (this.isAborted) return undefined;
       if (error instanceof RetryLater) {

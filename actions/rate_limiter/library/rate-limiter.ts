@@ -70,7 +70,14 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
 
   return {
     configure: calls.track((id, body) => configureLimiter(limiters, checked(id), body)),
-    submit: calls.track((id, rows) => submit(limiters, checked(id), rows)),
+    submit: calls.track(async (id, rows) => {
+      // A row that has just finished here is no duplicate.
+      await releaser?.untilLanded(
+        checked(id),
+        (finished) => Array.isArray(rows) && rows.some((row) => finished.has(row?.rowId)),
+      );
+      return submit(limiters, checked(id), rows);
+    }),
     status: calls.track((id) => limiters.status(checked(id))),
     pause: calls.track((id) => setPaused(id, true)),
     resume: calls.track((id) => setPaused(id, false)),

@@ -15,6 +15,7 @@ end
 
 -- `how` is one of:
 --   done    the row is finished
+--   ok      the same, and it succeeded, which ends the lane's back-off
 --   free    it only gives up its place in max_in_flight, and stays in flight
 --   again   back to the front of its lane
 --   failed  the same, having spent an attempt
@@ -23,7 +24,7 @@ end
 local function land(field, flight, how)
   if how == 'free' then flights:put(field, flight) else flights:put(field, false) end
   local limiter = editLimiter(flight.id)
-  if not limiter or string.find(field, limiter.uid, 1, true) ~= 1 then return end
+  if not limiter or not isFlightOf(limiter, field) then return end
 
   local lane = editLane(limiter, flight.lane)
   if not flight.isFreed then
@@ -31,7 +32,8 @@ local function land(field, flight, how)
     limiter.flying = limiter.flying - 1
   end
   if lane.dueAt == NEVER or how == 'undo' then poke(flight.id, limiter, flight.lane, lane) end
-  local isOver = how == 'done' or flight.isCancelled
+  if how == 'ok' then lane.backoffMs = 0 end
+  local isOver = how == 'done' or how == 'ok' or flight.isCancelled
   if how == 'free' then flight.isFreed = true end
   if how == 'free' or (isOver and not flight.hasRecord) then return end
   local rowId = string.sub(field, #limiter.uid + 2)
@@ -62,11 +64,13 @@ end
 
 ops['limiter.holds'] = function(ticket) return flightOf(ticket, ticket.worker) and true end
 
--- A ticket and `how`. Does nothing if the flight has landed or was taken over, so it is safe to repeat.
+-- A ticket, `how` and `report?`. Does nothing if the flight has landed or was taken over, so it is safe to repeat.
 ops['limiter.land'] = function(args, worker)
   local flight = flightOf(args, worker or args.worker)
-  if flight then land(args.field, flight, args.how) end
-  return flight and true
+  if not flight then return end
+  land(args.field, flight, args.how)
+  local limiter = args.report and limiters:get(flight.id)
+  if limiter and isFlightOf(limiter, args.field) then ops['limiter.report'](args.report) end
 end
 
 -- {worker}. Renews its lease, and replies with the workers whose leases have ended: [{worker, seenAt, turn}].

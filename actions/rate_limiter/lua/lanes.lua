@@ -14,6 +14,7 @@ local function dueKey(limiter) return limiterPrefix .. limiter.uid .. ':due' end
 local function rowsKey(limiter) return limiterPrefix .. limiter.uid .. ':rows' end
 local function keyedLanes(limiter) return records(limiterPrefix .. limiter.uid .. ':lanes', LANES) end
 local function flightField(limiter, rowId) return limiter.uid .. ':' .. rowId end
+local function isFlightOf(limiter, field) return string.find(field, limiter.uid, 1, true) == 1 end
 
 -- A row has a record only if there is something to keep: {lane, data?, releasedAt?, attempts?, givenUp?}.
 local function readRow(limiter, rowId)

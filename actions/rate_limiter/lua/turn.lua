@@ -123,6 +123,7 @@ local function serve(turn, ask)
   end
   if ask.leave then
     letGo(id, limiter, now)
+    woken[LANES_QUEUE .. id] = nil
     wakeLimiter(id, limiter)
     return 'ended'
   end
@@ -167,9 +168,7 @@ ops['limiter.turn'] = function(turn)
   flights:prefetch(fields)
   limiters:prefetch(ids)
 
-  for _, landing in ipairs(turn.landings) do
-    if ops['limiter.land'](landing, turn.worker) and landing.report then ops['limiter.report'](landing.report) end
-  end
+  for _, landing in ipairs(turn.landings) do ops['limiter.land'](landing, turn.worker) end
   -- A call that left late: the next gap counts from when it left.
   for _, late in ipairs(turn.lates) do
     local limiter = editLimiter(late.id)

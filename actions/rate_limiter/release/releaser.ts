@@ -3,8 +3,9 @@ import type { JobQueue } from '../../../src/plugin/store/job-queue';
 import type { Store } from '../../../src/plugin/store/store';
 import { Alarm, Repeater, within } from '../../../src/plugin/timers';
 import { Hold } from './hold';
+import { Outbox } from './outbox';
 import type { StoreClock } from './store-clock';
-import { STALE_MS, Turns, type Answer, type Landing, type News, type Release } from './turns';
+import { rowIdOf, STALE_MS, Turns, type Answer, type Landing, type Release } from './turns';
 
 /** Three beats just outlast the mark on a lease (lua/flights.lua), so a take-over loses little time to the rounding. */
 const BEAT_EVERY_MS = 250;
@@ -13,8 +14,8 @@ const POLL_MS = 100;
 const RETRY_MS = 50;
 /** Lateness up to this is jitter. Beyond it, the lane's next gap counts from when the row really left. */
 const JITTER_MS = 5;
+/** Rows late in a long turn would leave late, so limiters that are due together are spread over short ones. */
 const ASKS_PER_TURN = 40;
-const LANDINGS_PER_TURN = 300;
 /** With every place taken, jobs give way after a slice of time, so that the limiters beyond them do not starve. */
 const MAX_HOLDS = 1500;
 const SLICE_MS = 1000;
@@ -36,8 +37,7 @@ export class Releaser {
   private readonly turns: Turns;
   private readonly holds = new Map<string, Hold>();
   private readonly flights = new Set<Promise<void>>();
-  /** What goes with the very next turn. */
-  private readonly urgent: News = { landings: [], lates: [] };
+  private readonly outbox = new Outbox();
   private readonly alarm = new Alarm();
   private readonly heartbeat: Repeater;
   private readonly running: Promise<void>;
@@ -73,12 +73,22 @@ export class Releaser {
   /** Makes the lane's next gap count from now. */
   reportLate({ limiterId, lane }: Release): void {
     // The gate releases nothing of a held limiter before its next ask, so the news can travel with that.
-    (this.holds.get(limiterId) ?? this.urgent).lates.push({
+    (this.holds.get(limiterId) ?? this.outbox).lates.push({
       id: limiterId,
       lane,
       at: Math.ceil(this.clock.now() - JITTER_MS),
     });
     this.alarm.ring();
+  }
+
+  /** Resolves once the gate knows of every row of the limiter that has finished here and that `isWanted`. */
+  async untilLanded(limiterId: string, isWanted: (rowIds: Set<string>) => boolean): Promise<void> {
+    const hold = this.holds.get(limiterId);
+    const pending = [...(hold?.landings ?? []), ...this.outbox.landings];
+    if (pending.length === 0 || !isWanted(new Set(pending.map(({ field }) => rowIdOf(field))))) return;
+    if (hold) this.outbox.takeFrom(hold);
+    this.alarm.ring();
+    await within(FLUSH_WITHIN_MS, this.outbox.flushed());
   }
 
   /** Hands the limiters on at once, then waits for the rows in flight. Those that outlast it go back to their lanes. */
@@ -104,7 +114,7 @@ export class Releaser {
     let finishLast: (() => void) | undefined;
     while (this.state !== 'closed') {
       const { due, nextAt } = this.dueHolds();
-      const hasWork = due.length + this.urgent.landings.length + this.urgent.lates.length > 0;
+      const hasWork = due.length > 0 || !this.outbox.isEmpty;
       const turn = hasWork ? this.takeTurn(due) : undefined;
       const hadLast = finishLast !== undefined;
       finishLast?.();
@@ -127,20 +137,17 @@ export class Releaser {
     return { due, nextAt };
   }
 
-  /**
-   * Gives a function that acts on the reply. Landings and lateness are dropped from their lists only once Redis has
-   * answered: sending them twice is harmless.
-   */
+  /** Gives a function that acts on the reply. */
   private async takeTurn(due: Hold[]): Promise<(() => void) | undefined> {
     const sliceEndedFor = this.holds.size >= MAX_HOLDS ? performance.now() - SLICE_MS : -Infinity;
-    for (const hold of due) this.takeNewsOf(hold);
-    const landings = this.urgent.landings.slice(0, LANDINGS_PER_TURN);
-    const lates = [...this.urgent.lates];
+    for (const hold of due) this.outbox.takeFrom(hold);
+    const news = this.outbox.next();
+    // No ask may overtake a landing, which could be a hold or a row going back to the front.
+    if (this.outbox.overflows) due.length = 0;
     const asks = due.map((hold) => hold.ask(this.state !== 'open' || hold.since < sliceEndedFor));
     try {
-      const { now, answers, releases } = await this.turns.take({ asks, landings, lates });
-      this.urgent.landings.splice(0, landings.length);
-      this.urgent.lates.splice(0, lates.length);
+      const { now, answers, releases } = await this.turns.take({ asks, ...news });
+      this.outbox.delivered(news);
       for (const hold of due) hold.askAt = Infinity;
       return () => {
         for (const release of releases) this.handOn(release);
@@ -152,19 +159,14 @@ export class Releaser {
     }
   }
 
-  private takeNewsOf({ landings, lates }: Hold): void {
-    if (landings.length > 0) this.urgent.landings.push(...landings.splice(0));
-    if (lates.length > 0) this.urgent.lates.push(...lates.splice(0));
-  }
-
   private handOn(release: Release): void {
     const land = (landing: Landing | undefined) => {
       if (!landing) return;
       // In a busy process, a row that just finished is landed with its limiter's next ask: that halves Redis's work.
       const hold =
-        landing.how === 'done' && this.holds.size >= BUSY_HOLDS ? this.holds.get(release.limiterId) : undefined;
+        landing.how === 'ok' && this.holds.size >= BUSY_HOLDS ? this.holds.get(release.limiterId) : undefined;
       const isSoon = hold && !hold.capsFlights && hold.askAt - performance.now() <= LAND_WITHIN_MS;
-      (isSoon ? hold : this.urgent).landings.push({
+      (isSoon ? hold : this.outbox).landings.push({
         field: release.ticket.field,
         turn: release.ticket.turn,
         ...landing,
@@ -191,7 +193,7 @@ export class Releaser {
   private follow(hold: Hold, answer: Answer, now: number): void {
     if (answer === 'ended') {
       this.holds.delete(hold.id);
-      this.takeNewsOf(hold);
+      this.outbox.takeFrom(hold);
       this.recipient.forget?.(hold.id);
       return hold.end();
     }

@@ -18,6 +18,9 @@ export interface Ticket {
   turn: number;
 }
 
+/** A flight's field is its limiter's uid, a colon, and the row's id. */
+export const rowIdOf = (field: string) => field.slice(field.indexOf(':') + 1);
+
 export interface Release {
   ticket: Ticket;
   limiterId: string;
@@ -32,7 +35,7 @@ export interface Release {
 }
 
 export interface Landing {
-  how: 'done' | 'again' | 'failed' | 'undo' | 'keep';
+  how: 'done' | 'ok' | 'again' | 'failed' | 'undo' | 'keep';
   report?: object;
 }
 
@@ -96,7 +99,7 @@ export class Turns {
       ([limiterId, field, lane, arrival, data, releasedAtMs, attemptsSpent]): Release => ({
         ticket: { field, worker, turn },
         limiterId,
-        rowId: field.slice(field.indexOf(':') + 1),
+        rowId: rowIdOf(field),
         lane,
         arrival,
         slotAt: now,

@@ -29,7 +29,7 @@ export class Custody {
     private readonly stored: Stored<Row>,
     readonly flight?: Flight,
   ) {
-    this.baseline = baselineOf(stored);
+    this.baseline = { ...baselineOf(stored), isOnAgenda: !flight };
   }
 
   /** Adds an effect to the next save. */

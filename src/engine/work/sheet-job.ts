@@ -96,9 +96,10 @@ export class SheetJob {
   private resume(chain: Chain, record: string): Trip {
     const stored = decode<Row>(record);
     const row = stored.value;
+    const custody = new Custody(this.saver, chain.id, stored);
     // A row is on the agenda with `heldBy` set if its limiter was deleted as it arrived.
     row.heldBy = undefined;
-    const trip = new Trip(this.context, this.saver, chain, row, new Custody(this.saver, chain.id, stored));
+    const trip = new Trip(this.context, this.saver, chain, row, custody);
     for (const [stepId, cell] of Object.entries(row.cells)) {
       if (cell.status === 'running' && cell.wakeAtMs) row.cells[stepId] = { status: 'complete', outputs: {} };
     }
