@@ -1,5 +1,7 @@
 /** Adds the file's rows to the run. Every row has been checked, so sending need not wait until all are stored. */
-import { RowgateError } from '../../plugin/errors';
+import { randomUUID } from 'node:crypto';
+import type { AddRequest } from '../../engine/adding/add-rows';
+import { hasCode, RowgateError } from '../../plugin/errors';
 import type { Values } from '../../plugin/values';
 import type { Job } from './job';
 import { rowsOf } from './rows-file';
@@ -7,22 +9,14 @@ import type { Sheet } from './sheet';
 
 const BATCH = { rows: 500, length: 1024 * 1024 };
 
-/** Starts the engine after the first batch. Gives false, having said why, if the file or Redis fails after that. */
+/** Starts the engine after the first batch. Gives false, having said why, if a later one cannot be read or stored. */
 export async function storeAndSend(job: Job, sheet: Sheet): Promise<boolean> {
-  const { engine, rows, unique, progress, signal } = job;
-  // Each add is atomic and in order, so the number stored says where a killed command left off. With `unique_by` the
-  // sheet holds other files too, and itself passes over the rows that it has.
-  let done = unique ? 0 : (await sheet.summary()).total_count;
+  const { engine, rows, progress } = job;
   let isSending = false;
   try {
-    for await (const batch of batchesFrom(job, done)) {
-      signal.throwIfAborted();
-      const { rejected } = await engine.rows.add(sheet.id, { rows: batch, run_after_add: 'all' });
-      const [problem] = rejected.flatMap(({ errors }) => errors);
-      if (problem) throw new RowgateError('invalid_file', `${rows.path}: ${problem.message}`);
+    for await (const done of storeBatches(job, sheet)) {
       if (!isSending) engine.start();
       isSending = true;
-      done += batch.length;
       if (done < rows.rowCount) progress.show({ label: 'Sending, and storing', done, total: rows.rowCount });
     }
   } catch (error) {
@@ -35,8 +29,34 @@ export async function storeAndSend(job: Job, sheet: Sheet): Promise<boolean> {
   return true;
 }
 
+/**
+ * After each batch, gives how many of the file's rows are stored. It waits out an outage of Redis. The batches are one
+ * import, so Redis turns down one that it has already, or one that would leave a gap.
+ */
+async function* storeBatches(job: Job, sheet: Sheet): AsyncGenerator<number> {
+  const { engine, rows, unique } = job;
+  // Each add is atomic and in order, so the number stored says where a killed command left off. With `unique_by` the
+  // sheet holds other files too, and itself passes over the rows that it has.
+  const first = unique ? 0 : (await sheet.summary()).total_count;
+  const whole = { import_id: randomUUID(), total_rows: rows.rowCount - first };
+  for (let offset = 0; offset < whole.total_rows;) {
+    try {
+      for await (const batch of batchesFrom(job, first + offset)) {
+        const request: AddRequest = { rows: batch, run_after_add: 'all', import: { ...whole, offset } };
+        const { rejected } = await sheet.patiently(() => engine.rows.add(sheet.id, request));
+        const [problem] = rejected.flatMap(({ errors }) => errors);
+        if (problem) throw new RowgateError('invalid_file', `${rows.path}: ${problem.message}`);
+        offset += batch.length;
+        yield first + offset;
+      }
+    } catch (error) {
+      if (!hasCode(error, 'conflict')) throw error;
+      offset = await sheet.rowsReceived(whole.import_id);
+    }
+  }
+}
+
 async function* batchesFrom({ rows }: Job, first: number): AsyncGenerator<Values[]> {
-  if (first === rows.rowCount) return;
   let batch: Values[] = [];
   let [length, index] = [0, 0];
   for await (const { values } of rowsOf(rows)) {
