@@ -84,6 +84,7 @@ local function idleUntil(limiter, key, lane)
   local isCounted = date == span.date and (span.dailyLimit ~= NEVER or key == lanes.DEFAULT)
   at = max(isCounted and span.dateEndsAt or 0, lane.rare.trouble and feedback.neededUntil(lane) or 0)
   if at > now then
+    -- Its last slot is forgotten like any idle lane's, or a slower rate set later would count from it.
     lane.last = 0
     return at
   end
