@@ -1,9 +1,8 @@
 import { runCli } from '../support/process';
 import { redisClient, startRedis } from '../support/redis';
 import { until } from '../support/wait';
-import { limiter, numbers, rowsCsv, startJob } from './job';
+import { limiter, numbers, rowsCsv, startJob, type Job } from './job';
 
-type Job = Awaited<ReturnType<typeof startJob>>;
 const workflow = (content: string | Buffer) => (job: Job) => job.write('workflow.json', content);
 const rows = (content: string | Buffer) => (job: Job) => job.write('rows.csv', content);
 const limit = (inputs: object) => (job: Job) => job.setSteps(limiter(inputs), job.call());

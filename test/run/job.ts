@@ -48,3 +48,5 @@ export async function startJob(rows: number | string | Buffer, script?: Script) 
     sent: (): string[] => destination.calls.map((received) => received.json.n),
   };
 }
+
+export type Job = Awaited<ReturnType<typeof startJob>>;

@@ -2,22 +2,13 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSharedLimit } from '../../src';
 import { onCleanup } from '../support/cleanup';
-import { expectFailure } from '../support/problems';
 import { spawnServe } from '../support/process';
 import { redisClient, redisUrl } from '../support/redis';
 import { HEAVY_TEST_MS, until } from '../support/wait';
-import { limiter, numbers, startJob } from './job';
+import { limiter, numbers, startJob, type Job } from './job';
+import { declare, MEMBER, per } from './member';
 
 jest.setTimeout(HEAVY_TEST_MS);
-
-type Job = Awaited<ReturnType<typeof startJob>>;
-
-const per = (max: number, per: string) => ({ rules: [{ max, per }] });
-const MEMBER = { action_id: 'rate_limiter', inputs: { shared_limit: 'crm' } };
-
-function declare(job: Job, shared_limits: unknown, first: object = MEMBER, name = 'Test') {
-  job.write('workflow.json', JSON.stringify({ name, shared_limits, steps: [first, job.call()] }));
-}
 
 function openLimit(job: Job) {
   const limit = createSharedLimit({ connection: redisUrl(), namespace: job.env.ROWGATE_NAMESPACE, name: 'crm' });
@@ -82,41 +73,6 @@ test("a half-finished run gains a limit and goes on; started again, it keeps an 
   expect(await job.run()).toMatchObject({ code: 0, stderr: expect.stringMatching(/Warning: .*crm.*"max":9.*"max":1/) });
   expect(job.sent()).toEqual(numbers(4));
   expect(await limit.status()).toMatchObject({ used: [3] });
-});
-
-test('a server and two runs in one folder keep to one count, and Redis stops with the last', async () => {
-  const job = await startJob(3);
-  delete job.env.REDIS_URL;
-  const serve = await spawnServe([], { cwd: job.cwd, env: job.env });
-  await serve.api.put('/shared-limits/crm', per(4, '24h'));
-  const status = async ({ api } = serve) => (await api.get('/shared-limits/crm')).status;
-  await serve.api.post('/shared-limits/crm/pause');
-  const runs: ReturnType<Job['start']>[] = [];
-  for (const name of ['First', 'Second']) {
-    declare(job, undefined, MEMBER, name);
-    runs.push(job.start());
-    await until(async () => (await status()).members.length === runs.length, `${name} to join`);
-  }
-  const sheet = await serve.api.build({ name: 'Page', columns: ['row_number'], steps: [MEMBER, job.call()] });
-  await sheet.addRows(numbers(3).map((row_number) => ({ row_number })));
-  await until(async () => (await status()).waiting === 9, 'all rows to wait');
-  await serve.api.post('/shared-limits/crm/resume');
-  await until(async () => (await status()).waiting === 5 && job.sent().length === 4, "the day's four calls");
-  expect((await status()).members.map(({ waiting }: any) => waiting).sort()).toEqual([1, 2, 2]);
-  expectFailure(await serve.api.request('DELETE', '/shared-limits/crm'), 409, /Page.*run First.*run Second/);
-
-  const socket = join(job.cwd, '.rowgate/redis/redis.sock');
-  expect((await serve.stop()).code).toBe(0);
-  expect(existsSync(socket)).toBe(true);
-  const next = await spawnServe([], { cwd: job.cwd, env: job.env });
-  expect(await status(next)).toMatchObject({ used: [4], waiting: 5 });
-  await next.api.post('/shared-limits/crm/pause');
-  await next.api.put('/shared-limits/crm', per(100, '24h'));
-  await next.api.sheet(sheet.id).post('/stop');
-  await next.api.post('/shared-limits/crm/resume');
-  await next.stop();
-  for (const run of runs) expect((await run.exited).code).toBe(0);
-  expect(existsSync(socket)).toBe(false);
 });
 
 test('a run that is the last in the folder stops the Redis of another, even at a second Ctrl-C', async () => {
