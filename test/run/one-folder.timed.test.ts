@@ -13,7 +13,12 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   const job = await startJob(3);
   delete job.env.REDIS_URL;
   const serve = await spawnServe([], { cwd: job.cwd, env: job.env });
-  await serve.api.put('/shared-limits/crm', per(4, '24h'));
+  // Processes hear of a resume up to 200 ms apart. At this pace all have heard before the second slot.
+  const rules = [
+    { max: 4, per: '24h' },
+    { max: 2, per: 'second' },
+  ];
+  await serve.api.put('/shared-limits/crm', { rules });
   const status = async ({ api } = serve) => (await api.get('/shared-limits/crm')).status;
   await serve.api.post('/shared-limits/crm/pause');
   const runs: ReturnType<Job['start']>[] = [];
@@ -34,7 +39,7 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   expect((await serve.stop()).code).toBe(0);
   expect(existsSync(socket)).toBe(true);
   const next = await spawnServe([], { cwd: job.cwd, env: job.env });
-  expect(await status(next)).toMatchObject({ used: [4], waiting: 5 });
+  expect(await status(next)).toMatchObject({ used: [4, expect.any(Number)], waiting: 5 });
   await next.api.post('/shared-limits/crm/pause');
   await next.api.put('/shared-limits/crm', per(100, '24h'));
   await next.api.sheet(sheet.id).post('/stop');
