@@ -31,7 +31,12 @@ export function send(request: Request, timeoutMs: number, depart: Departure): Pr
   let cancelTimeout = () => {};
 
   return new Promise<Result>((resolve, reject) => {
-    const call = connect(request, () => void write().catch(fail));
+    let onOpen = () => {};
+    const opened = new Promise<void>((resolve) => (onOpen = resolve));
+    const call = connect(request, () => {
+      cancelTimeout();
+      onOpen();
+    });
     setHeaders(call, request);
     let isSent = false;
     let replySoFar: (() => Reply | undefined) | undefined;
@@ -48,8 +53,7 @@ export function send(request: Request, timeoutMs: number, depart: Departure): Pr
       cancelTimeout = replyTimeout(ms, () => fail(new Error(`no ${what} within ${ms / 1000} s`)));
     };
     const write = async () => {
-      cancelTimeout();
-      const mayGo = await depart();
+      const mayGo = await depart({ opened, hasFailed: () => call.destroyed });
       if (!mayGo || call.destroyed) return abandon({ type: 'unsent' });
       isSent = true;
       allow(timeoutMs, 'reply');
@@ -58,6 +62,7 @@ export function send(request: Request, timeoutMs: number, depart: Departure): Pr
     };
 
     allow(CONNECT_WITHIN_MS, 'connection');
+    write().catch(fail);
     call.on('error', fail);
     call.on('upgrade', ({ headers }, socket) => {
       resolve({ type: 'reply', status: 101, headers, text: '' });

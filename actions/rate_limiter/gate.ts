@@ -111,8 +111,8 @@ export class WorkflowGate implements Gate {
       shared: (shared ?? problem) && { cost, problem: problem && `${problem.code}: ${costError(problem).message}` },
       releasedAtMs,
       data,
-      depart: async () => {
-        const goes = await depart();
+      depart: async (opening) => {
+        const goes = await depart(opening);
         if (goes) isUnused = undefined;
         return goes;
       },

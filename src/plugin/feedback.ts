@@ -20,5 +20,17 @@ export interface Feedback {
   failure?: string;
 }
 
-/** Resolves when the call may be written. False means that its slot has lapsed, and nothing may be sent. */
-export type Departure = () => Promise<boolean>;
+/** A call's connection, from the moment that it is asked for. */
+export interface Opening {
+  opened: Promise<void>;
+  hasFailed(): boolean;
+}
+
+/**
+ * Resolves with true once the connection is open and the call may be written. False, which can come sooner, means that
+ * its slot has lapsed, and nothing may be sent.
+ */
+export type Departure = (opening: Opening) => Promise<boolean>;
+
+/** For a call that waits for nothing else. */
+export const onceOpen: Departure = ({ opened }) => opened.then(() => true);

@@ -34,7 +34,7 @@ async function startSecureDestination(delayMs: (index: number) => number = () =>
       setTimeout(() => server.emit('connection', socket), delayMs(connections++)).unref();
     }),
   );
-  return { url: `https://127.0.0.1:${port}`, port, arrivals, times };
+  return { url: `https://127.0.0.1:${port}`, port, arrivals, times, connections: () => connections };
 }
 
 test('HTTPS works with a trusted certificate', async () => {
@@ -109,6 +109,25 @@ describe('when opening a connection is slow, calls keep their order and their pa
     await run(destination, 8);
 
     expect(destination.arrivals).toEqual(range(8));
+  });
+
+  // Each row is then released again while others that must go back would still be connecting.
+  test.each([
+    ['a refusal', 1, 0],
+    ['a freeze', 0, 1200],
+  ])('when every handshake outlasts the hold, %s sends each row back once at most', async (_, refusals, freezeMs) => {
+    const destination = await startSecureDestination(
+      (index) => {
+        if (index === 5) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, freezeMs);
+        return 2500;
+      },
+      false,
+      refusals,
+    );
+    await run(destination, 30);
+
+    expect(destination.arrivals.slice(refusals)).toEqual(range(30));
+    expect(destination.connections()).toBeLessThanOrEqual(2 * 30);
   });
 
   test('but a connection that hangs is overtaken, and does not stop the lane', async () => {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { onceOpen, type Departure } from '../../../src/plugin/feedback';
 import { within } from '../../../src/runtime/timers';
 import { SHARED_JITTER_MS, type Releaser } from './releaser';
 import type { Release } from './turns';
@@ -18,6 +19,8 @@ interface Entry {
   release: Release;
   state: 'connecting' | 'ready' | 'overtaken';
   isRecalled: boolean;
+  /** Ends its wait for a connection. */
+  wake?: () => void;
   /** Resolves once its call has left, or will not. */
   gone: Promise<void>;
 }
@@ -43,11 +46,20 @@ async function waitForEarlier({ entries }: Queue, entry: Entry): Promise<void> {
   }
 }
 
+/**
+ * A call that must go back does so at once. If it first finished connecting, the rows released meanwhile would have to
+ * follow it back, and with slow connections that would never end.
+ */
+function recall(entry: Entry): void {
+  entry.isRecalled = true;
+  entry.wake?.();
+}
+
 /** A row that goes back unsent takes the later ones with it, to keep the order. */
 function recallThoseBehind({ entries }: Queue, entry: Entry): void {
   let isBehind = false;
   for (const other of entries) {
-    other.isRecalled ||= isBehind;
+    if (isBehind) recall(other);
     isBehind ||= other === entry;
   }
 }
@@ -62,17 +74,15 @@ export class Departures {
   /** For each shared account, its last call from this process: when it left, its slot, and the gap after it. */
   private readonly lastShared = new Map<string, { at: number; slotAt: number; gapMs: number }>();
   private tickedAt = performance.now();
-  private thawedAt = 0;
   private readonly ticker = setInterval(() => this.sweep(), TICK_MS).unref();
 
   constructor(private readonly releaser: Pick<Releaser, 'clock' | 'reportLateCall' | 'waitForReturn'>) {}
 
   /** Puts a released row in its queue. Only its first call waits there; `leave` must be called in any case. */
-  join(release: Release, gapMs: number): { depart: () => Promise<boolean>; leave: () => void } {
+  join(release: Release, gapMs: number): { depart: Departure; leave: () => void } {
     const name = nameOf(release);
     const queue = this.queues.get(name) ?? { lastAt: -Infinity, entries: new Set() };
-    const joinedAt = this.tick();
-    const slotAt = joinedAt - Math.max(this.releaser.clock.now() - release.slotAt, 0);
+    const slotAt = this.tick() - Math.max(this.releaser.clock.now() - release.slotAt, 0);
     let resolveGone: () => void;
     const gone = new Promise<void>((resolve) => (resolveGone = resolve));
     const entry: Entry = { release, state: 'connecting', isRecalled: false, gone };
@@ -95,14 +105,15 @@ export class Departures {
 
     const mayGo = () => {
       this.tick();
-      // After a freeze another process may have the lane, and this call would come on top of its calls.
-      return this.thawedAt <= joinedAt && !entry.isRecalled && queue.entries.has(entry);
+      return !entry.isRecalled && queue.entries.has(entry);
     };
 
-    const depart = async () => {
-      if (!queue.entries.has(entry)) return true;
+    const depart: Departure = async (opening) => {
+      if (!queue.entries.has(entry)) return onceOpen(opening);
+      if (!entry.isRecalled) await new Promise<void>((wake) => void opening.opened.then((entry.wake = wake)));
+      if (opening.hasFailed()) return false;
       entry.state = 'ready';
-      await waitForEarlier(queue, entry);
+      if (mayGo()) await waitForEarlier(queue, entry);
       const earlyMs = () =>
         Math.max(queue.lastAt + gapMs * (1 - GAP_SHARE), this.sharedTimeOf(release) - SHARED_JITTER_MS) -
         performance.now();
@@ -115,7 +126,7 @@ export class Departures {
         if (release.shared) this.noteShared(release, release.shared, now);
         // The gate then waits until the queue has emptied.
         if (hasToWait || (release.shared && now - slotAt > SHARED_JITTER_MS)) this.releaser.reportLateCall(release);
-      } else {
+      } else if (!opening.hasFailed()) {
         recallThoseBehind(queue, entry);
         this.releaser.waitForReturn(release);
       }
@@ -131,7 +142,7 @@ export class Departures {
       for (const entry of entries) {
         const other = entry.release;
         const isOfLane = other.limiterId === limiterId && other.lane === lane;
-        if (isOfLane || (shared && other.shared?.account === shared.account)) entry.isRecalled = true;
+        if (isOfLane || (shared && other.shared?.account === shared.account)) recall(entry);
       }
     }
   }
@@ -157,10 +168,13 @@ export class Departures {
     }
   }
 
-  /** Notices a freeze of this process, by the time since the last tick. */
+  /**
+   * Notices a freeze of this process, by the time since the last tick. Another process may then have the lanes, and
+   * the calls that have not left would come on top of its calls.
+   */
   private tick(): number {
     const now = performance.now();
-    if (now - this.tickedAt > FREEZE_MS) this.thawedAt = now;
+    if (now - this.tickedAt > FREEZE_MS) this.queues.forEach(({ entries }) => entries.forEach(recall));
     return (this.tickedAt = now);
   }
 }

@@ -2,7 +2,7 @@ import type { Outcome } from '../../plugin/action';
 import { meets } from '../../plugin/conditions';
 import { missingInputs } from '../../plugin/configure';
 import { hasCode, RowgateError, toError, traceOf } from '../../plugin/errors';
-import type { Departure } from '../../plugin/feedback';
+import { onceOpen } from '../../plugin/feedback';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Row, Step } from '../model';
@@ -23,7 +23,7 @@ export async function runStep(
   chain: Chain,
   step: Step,
   row: Row,
-  depart?: Departure,
+  depart = onceOpen,
 ): Promise<Outcome> {
   try {
     const action = chain.action(step);
@@ -43,7 +43,7 @@ export async function runStep(
       secretNames: chain.secretNames(),
       tries: { attempts, refusals },
       retryWaitsMs: context.store.timings.retryWaitsMs,
-      depart: depart ?? (() => Promise.resolve(true)),
+      depart,
     });
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;
