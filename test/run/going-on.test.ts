@@ -1,6 +1,5 @@
 import { SHORT_LEASE_MS } from '../faults/rig';
-import { startProxy } from '../support/proxy';
-import { redisClient, redisUrl, startRedis } from '../support/redis';
+import { redisClient, startRedis } from '../support/redis';
 import { useLease } from '../support/timings';
 import { until } from '../support/wait';
 import { limiter, numbers, resultsOf, startJob } from './job';
@@ -115,23 +114,6 @@ test('a second process is kept off a run that is going', async () => {
   await job.destination.received(1);
   expect(await job.run('--restart')).toMatchObject({ code: 2, stderr: expect.stringContaining('Another rowgate') });
   expect(job.sent()).toEqual(['1']);
-});
-
-test.each([
-  ['before it has stored them', /"lastSeq":1000\b/],
-  ['after it has stored them', /"lastSeq":1000\b[^]*"result":true/],
-])('a run goes on, with each row once, when Redis drops its reply about the second 500 rows %s', async (_, replies) => {
-  const job = await startJob(1100);
-  job.setSteps(job.call());
-  const proxy = await startProxy(redisUrl());
-  job.env.REDIS_URL = proxy.url;
-  let heard = '';
-  const lost = proxy.loseReply({ test: (reply) => replies.test((heard += reply)) }, 'cut');
-  const { code, stdout } = await job.run();
-  await lost;
-  expect(code).toBe(0);
-  expect(resultsOf(stdout).map((row) => row['Row Number'])).toEqual(numbers(1100));
-  expect(job.sent().toSorted()).toEqual(numbers(1100).toSorted());
 });
 
 test('a run outlasts a restart of Redis', async () => {

@@ -23,6 +23,7 @@ import { plural } from './wording';
 import { badFile, readWorkflowFile } from './workflow-file';
 
 const EXIT_UNFINISHED = 1;
+const STOPPING = 'Stopping once the calls in flight are answered and saved. A second Ctrl-C does not wait for that.';
 const UNREAD_RUN =
   'An earlier rowgate stored this run. Without --dry-run it is migrated, and goes on where it was. ' +
   'The forecast counts every row, also those that are done.';
@@ -42,7 +43,7 @@ export async function run(workflowPath: string, rowsPath: string, options: RunOp
       `Notice: ${rowsPath}: left out ${plural(repeats, 'row')} whose ${show(unique?.name)} an earlier row has.`,
     );
   const signal = stopSignal();
-  signal.addEventListener('abort', () => progress.say('Stopping once the calls in flight are answered.'));
+  signal.addEventListener('abort', () => progress.say(STOPPING));
   try {
     return await withSession(options, { workflow, rows }, progress, (session) => {
       const job = { ...session, workflow, rows, unique, options, progress, signal };
@@ -133,7 +134,9 @@ async function send(job: Job): Promise<number> {
   });
   for (const line of await closingLines(ours, pausedBecause, options)) progress.say(line);
   const summary = await ours.summary();
-  return isWritten && summary.rows.complete === summary.total_count ? 0 : EXIT_UNFINISHED;
+  const lost = (unique?.digests.length ?? rows.rowCount) - summary.total_count;
+  if (lost > 0) progress.say(`Redis has lost ${plural(lost, 'row')} of the file. ${howToGoOn(options)}`);
+  return isWritten && lost <= 0 && summary.rows.complete === summary.total_count ? 0 : EXIT_UNFINISHED;
 }
 
 /** Rows that were stopped start first, so that new ones go behind them. */

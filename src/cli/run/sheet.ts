@@ -34,11 +34,6 @@ export class Sheet {
     return this.patiently(() => this.engine.rows.summary(this.id));
   }
 
-  async rowsReceived(importId: string): Promise<number> {
-    const imports = await this.patiently(() => this.engine.rows.listImports(this.id));
-    return imports.find(({ import_id }) => import_id === importId)?.rows_received ?? 0;
-  }
-
   async limiters(): Promise<LimiterStatus[]> {
     const stepIds = (await this.steps())
       .filter((node) => actionOf(node)?.parksRows)

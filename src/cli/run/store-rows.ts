@@ -1,6 +1,5 @@
 /** Adds the file's rows to the run. Every row has been checked, so sending need not wait until all are stored. */
 import { randomUUID } from 'node:crypto';
-import type { AddRequest } from '../../engine/adding/add-rows';
 import { hasCode, RowgateError } from '../../plugin/errors';
 import type { Values } from '../../plugin/values';
 import type { Job } from './job';
@@ -29,34 +28,43 @@ export async function storeAndSend(job: Job, sheet: Sheet): Promise<boolean> {
   return true;
 }
 
-/**
- * After each batch, gives how many of the file's rows are stored. It waits out an outage of Redis. The batches are one
- * import, so Redis turns down one that it has already, or one that would leave a gap.
- */
-async function* storeBatches(job: Job, sheet: Sheet): AsyncGenerator<number> {
-  const { engine, rows, unique } = job;
-  // Each add is atomic and in order, so the number stored says where a killed command left off. With `unique_by` the
-  // sheet holds other files too, and itself passes over the rows that it has.
-  const first = unique ? 0 : (await sheet.summary()).total_count;
-  const whole = { import_id: randomUUID(), total_rows: rows.rowCount - first };
-  for (let offset = 0; offset < whole.total_rows;) {
+/** After each batch, gives how many of the file's rows are stored. It waits out an outage of Redis. */
+async function* storeBatches(job: Job, sheet: Sheet): AsyncGenerator<number, void> {
+  for (;;) {
     try {
-      for await (const batch of batchesFrom(job, first + offset)) {
-        const request: AddRequest = { rows: batch, run_after_add: 'all', import: { ...whole, offset } };
-        const { rejected } = await sheet.patiently(() => engine.rows.add(sheet.id, request));
-        const [problem] = rejected.flatMap(({ errors }) => errors);
-        if (problem) throw new RowgateError('invalid_file', `${rows.path}: ${problem.message}`);
-        offset += batch.length;
-        yield first + offset;
-      }
+      return yield* importRest(job, sheet);
     } catch (error) {
       if (!hasCode(error, 'conflict')) throw error;
-      offset = await sheet.rowsReceived(whole.import_id);
     }
   }
 }
 
+/**
+ * Throws a `conflict` if Redis has more or fewer rows than it was seen to take: a reply was lost, or it has come back
+ * from an older snapshot. Within one import, Redis itself turns down a batch that would repeat rows or leave a gap.
+ */
+async function* importRest(job: Job, sheet: Sheet): AsyncGenerator<number, void> {
+  const { engine, rows, unique } = job;
+  // Each add is atomic and in order, so the number stored says where to go on. With `unique_by` the sheet holds other
+  // files too, and itself passes over the rows that it has.
+  const countStored = async () => (unique ? 0 : (await sheet.summary()).total_count);
+  const first = await countStored();
+  const whole = { import_id: randomUUID(), total_rows: rows.rowCount - first };
+  let offset = 0;
+  for await (const batch of batchesFrom(job, first)) {
+    const { rejected } = await sheet.patiently(async () => {
+      if (offset === 0 && (await countStored()) !== first) throw new RowgateError('conflict', 'The count has changed.');
+      return engine.rows.add(sheet.id, { rows: batch, run_after_add: 'all', import: { ...whole, offset } });
+    });
+    const [problem] = rejected.flatMap(({ errors }) => errors);
+    if (problem) throw new RowgateError('invalid_file', `${rows.path}: ${problem.message}`);
+    offset += batch.length;
+    yield first + offset;
+  }
+}
+
 async function* batchesFrom({ rows }: Job, first: number): AsyncGenerator<Values[]> {
+  if (first >= rows.rowCount) return;
   let batch: Values[] = [];
   let [length, index] = [0, 0];
   for await (const { values } of rowsOf(rows)) {
