@@ -12,9 +12,10 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   const job = await startJob(8);
   delete job.env.REDIS_URL;
   const serve = await spawnServe([], { cwd: job.cwd, env: job.env });
+  // Processes hear of a resume up to 200 ms apart. At this pace all have heard before the second slot.
   const rules = [
     { max: 12, per: '24h' },
-    { max: 4, per: 'second' },
+    { max: 2, per: 'second' },
   ];
   await serve.api.put('/shared-limits/crm', { rules });
   const status = async ({ api } = serve) => (await api.get('/shared-limits/crm')).status;
@@ -30,10 +31,10 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   await until(async () => (await status()).waiting === 24, 'all rows to wait');
   await serve.api.post('/shared-limits/crm/resume');
   await until(async () => (await status()).waiting === 12 && job.sent().length === 12, "the day's calls");
-  // Four each, but that processes hear of a resume up to 200 ms apart, and that one which is 20 ms late is passed over.
+  // Four each, unless a process comes 20 ms late for its turn and is passed over.
   const calls = (await status()).members.map(({ waiting }: any) => 8 - waiting);
   expect(calls).toHaveLength(3);
-  expect(Math.min(...calls)).toBeGreaterThanOrEqual(2);
+  expect(Math.min(...calls)).toBeGreaterThanOrEqual(3);
   expect(Math.max(...calls)).toBeLessThanOrEqual(6);
   expectFailure(await serve.api.request('DELETE', '/shared-limits/crm'), 409, /Page.*run First.*run Second/);
 
