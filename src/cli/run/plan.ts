@@ -5,7 +5,7 @@ import { FileRows } from './file-rows';
 import type { Job } from './job';
 import { chainOf } from './prepare';
 import { finishedCount, type Sheet } from './sheet';
-import { uniqueNameOf, type UniqueColumn } from './unique-by';
+import { rowsTaken, uniqueNameOf, type UniqueColumn } from './unique-by';
 import { count, plural } from './wording';
 import { badFile } from './workflow-file';
 
@@ -21,7 +21,7 @@ export interface Plan {
 
 export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise<Plan> {
   const { rows, unique, options } = job;
-  const rowsToSend = unique?.digests.length ?? rows.rowCount;
+  const rowsToSend = rowsTaken(job);
   const afresh = { rowsToSend, messages: [`New run: ${plural(rowsToSend, 'row')} through ${chainOf(steps)}.`] };
   if (!stored) {
     if (job.isNameKnown && !options.restart) afresh.messages.unshift(`${SENDS_AGAIN} ${HOW_TO_SEND_ONCE}`);

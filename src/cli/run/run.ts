@@ -17,7 +17,15 @@ import { withSession } from './session';
 import { declareLimits } from './shared-limits';
 import type { Sheet } from './sheet';
 import { storeAndSend } from './store-rows';
-import { forgetFileRun, hasFileRun, makeUnique, readUniqueColumn, takeOver, uniqueNameOf } from './unique-by';
+import {
+  forgetFileRun,
+  hasFileRun,
+  makeUnique,
+  readUniqueColumn,
+  rowsTaken,
+  takeOver,
+  uniqueNameOf,
+} from './unique-by';
 import { watch } from './watch';
 import { plural } from './wording';
 import { badFile, readWorkflowFile } from './workflow-file';
@@ -37,7 +45,7 @@ export async function run(workflowPath: string, rowsPath: string, options: RunOp
   if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
   const unique =
     workflow.uniqueBy === undefined ? undefined : await readUniqueColumn(workflowPath, rows, workflow.uniqueBy);
-  const repeats = unique ? rows.rowCount - unique.digests.length : 0;
+  const repeats = rows.rowCount - rowsTaken({ rows, unique });
   if (repeats > 0)
     progress.say(
       `Notice: ${rowsPath}: left out ${plural(repeats, 'row')} whose ${show(unique?.name)} an earlier row has.`,
@@ -134,7 +142,7 @@ async function send(job: Job): Promise<number> {
   });
   for (const line of await closingLines(ours, pausedBecause, options)) progress.say(line);
   const summary = await ours.summary();
-  const lost = (unique?.digests.length ?? rows.rowCount) - summary.total_count;
+  const lost = rowsTaken(job) - summary.total_count;
   if (lost > 0) progress.say(`Redis has lost ${plural(lost, 'row')} of the file. ${howToGoOn(options)}`);
   return isWritten && lost <= 0 && summary.rows.complete === summary.total_count ? 0 : EXIT_UNFINISHED;
 }

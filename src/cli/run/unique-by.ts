@@ -31,6 +31,10 @@ export async function readUniqueColumn(workflowPath: string, rows: RowsFile, uni
   return { name, digests: [...digests] };
 }
 
+/** How many of the file's rows a run takes: with `unique_by`, one for each value. */
+export const rowsTaken = ({ rows, unique }: Pick<Job, 'rows' | 'unique'>): number =>
+  unique?.digests.length ?? rows.rowCount;
+
 export async function uniqueNameOf({ engine, id }: Sheet): Promise<string | undefined> {
   return (await engine.columns.list(id)).find(({ unique }) => unique)?.name;
 }
