@@ -1,8 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { Store } from '../../src/runtime/store';
+import { onCleanup } from '../support/cleanup';
 import { startDestination } from '../support/destination';
+import { startProxy } from '../support/proxy';
+import { freshStore, redisClient, redisUrl, startRedis } from '../support/redis';
 import { API_KEY, callStep, limiterStep, N_COLUMN, numberedRows, startTestServer } from '../support/server';
-import { until } from '../support/wait';
+import { HEAVY_TEST_MS, until } from '../support/wait';
 
 function promtool(args: string[], input?: string) {
   const { status, stdout, stderr, error } = spawnSync('promtool', args, { input, encoding: 'utf8' });
@@ -53,6 +57,75 @@ test('the metrics tell what happened, in a form that Prometheus takes, and name 
 
   await api.delete(`/workflows/${sheet.id}`);
   expect(await scrape(url)).not.toContain(sheet.id);
+});
+
+test('the oldest wait is not that of a row whose call is under way', async () => {
+  let answer!: () => void;
+  const answered = new Promise<void>((resolve) => (answer = resolve));
+  const [{ api, url }, destination] = await Promise.all([startTestServer(), startDestination(() => answered)]);
+  onCleanup(answer);
+  const steps = [limiterStep({ requests: '1', per: 'hour' }), callStep(destination.url)];
+  const sheet = await api.build({ columns: [N_COLUMN], steps });
+  const oldestWait = async () => valueOf(await scrape(url), 'oldest_wait_seconds')!;
+  await sheet.steps[0].post('/pause');
+  await sheet.addRows(numberedRows(1));
+  await until(async () => (await oldestWait()) > 0.5, 'the first row to have waited');
+  await sheet.steps[0].post('/resume');
+  await until(async () => (await sheet.get('/summary')).cells.http_api_call_1.running === 1, 'its call');
+
+  const addedAt = Date.now();
+  await sheet.addRows(numberedRows(1, 1));
+
+  expect(await until(oldestWait, 'the second row to wait')).toBeLessThanOrEqual((Date.now() - addedAt) / 1000);
+});
+
+test(
+  'a scrape reads no more of a sheet when its backlog is long',
+  async () => {
+    const redis = await startRedis();
+    const { api, url } = await startTestServer(new Store({ connection: redis.url }, 'workflows'));
+    const steps = [limiterStep({ requests: '1', per: 'hour' }), callStep((await startDestination()).url)];
+    const sheet = await api.build({ columns: [N_COLUMN], steps });
+    await sheet.steps[0].post('/pause');
+    const client = redisClient(redis.url);
+
+    async function readsWith(waiting: number): Promise<string[]> {
+      const waitingNow = async () => (await sheet.steps[0].get('/limiter')).waiting;
+      await sheet.addRows(numberedRows(waiting - (await waitingNow())));
+      await until(async () => (await waitingNow()) === waiting, 'the rows to reach the limiter', HEAVY_TEST_MS);
+      const [monitor, commands] = [await client.monitor(), [] as string[]];
+      onCleanup(() => monitor.disconnect());
+      monitor.on('monitor', (_, args: string[]) => commands.push(args.slice(0, 2).join(' ')));
+      await scrape(url);
+      await client.echo('scraped');
+      await until(() => commands.includes('echo scraped'), 'the monitor to catch up');
+      monitor.disconnect();
+      return commands.filter((command) => /:(rows$|ids$|block)/.test(command)).sort();
+    }
+
+    const withFew = await readsWith(5);
+    expect(withFew).not.toEqual([]);
+    // More than one block of the row index.
+    expect(await readsWith(17_000)).toEqual(withFew);
+  },
+  HEAVY_TEST_MS,
+);
+
+test('the count of releases does not fall when one is taken back, which Prometheus would read as a reset', async () => {
+  const [proxy, destination] = await Promise.all([startProxy(redisUrl()), startDestination()]);
+  const { api, url } = await startTestServer(new Store({ ...freshStore(), connection: proxy.url }, 'workflows'));
+  const steps = [limiterStep({ requests: '1', per: 'hour' }), callStep(destination.url)];
+  const sheet = await api.build({ columns: [N_COLUMN], steps });
+  await Promise.all([proxy.loseReply(/"releases":\[\[/, 'silent'), sheet.addRows(numberedRows(1))]);
+  await sheet.steps[0].post('/pause');
+  expect(valueOf(await scrape(url), 'released_total')).toBe(1);
+
+  await until(async () => (await sheet.steps[0].get('/limiter')).released === 0, 'the release to be taken back');
+  expect(valueOf(await scrape(url), 'released_total')).toBe(1);
+
+  await sheet.steps[0].post('/resume');
+  await sheet.finished();
+  expect(valueOf(await scrape(url), 'released_total')).toBe(1);
 });
 
 test('the metrics need the API key', async () => {

@@ -14,7 +14,7 @@ export interface StepReading extends StepTally {
   limiter?: GateCounts & { oldestWaitMs: number };
 }
 
-/** The figures of a workflow's steps, for metrics. However many rows wait, it reads only the first at each step. */
+/** The figures of a workflow's steps, for metrics. However many rows wait, it reads only the first at each limiter. */
 export async function readSteps(context: Context, workflowId: string): Promise<StepReading[]> {
   const chain = await context.chain(workflowId).catch((error: unknown) => {
     if (!hasCode(error, 'not_found')) throw error;
@@ -29,21 +29,22 @@ export async function readSteps(context: Context, workflowId: string): Promise<S
         step: step.id,
         makesCall: chain.action(step).makesCall === true,
         ...context.tally.of(key),
-        limiter: counts && { ...counts, oldestWaitMs: counts.waiting > 0 ? await oldestWait(context, chain, step) : 0 },
+        limiter: counts && {
+          ...counts,
+          released: context.tally.mostReleased(key, counts.released),
+          oldestWaitMs: counts.waiting > 0 ? await oldestWait(context, chain, step) : 0,
+        },
       };
     }),
   );
 }
 
-/** Rows go in the order added, so the first that waits at the limiter, or at a call behind it, has waited longest. */
+/** Rows go in the order added, so the limiter's first row that is not making a call has waited longest. */
 async function oldestWait(context: Context, chain: Chain, limiter: Step): Promise<number> {
-  const steps = [limiter, ...stepsBehind(chain, limiter).filter((step) => chain.action(step).makesCall)];
-  const pages = await Promise.all(
-    steps.map((step) => {
-      const waitsHere = withCell(step.id, (status) => status === 'rate_limited', ['running']);
-      return context.rows.page(chain.id, 0, 1, [atLimiter(limiter.id), waitsHere]);
-    }),
-  );
-  const starts = pages.flatMap(({ rows }) => rows.map(({ value }) => value.sinceMs ?? value.createdAtMs));
-  return Math.max(Date.now() - Math.min(...starts), 0);
+  const notCalling = stepsBehind(chain, limiter)
+    .filter((step) => chain.action(step).makesCall)
+    .map((step) => withCell(step.id, (status) => status !== 'running', ['running']));
+  const found = await context.rows.scan(chain.id, 'first', [atLimiter(limiter.id), ...notCalling], { count: 1 }).next();
+  const row = found.value?.[0]?.value;
+  return row ? Math.max(Date.now() - (row.sinceMs ?? row.createdAtMs), 0) : 0;
 }

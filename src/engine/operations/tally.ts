@@ -10,6 +10,7 @@ export interface StepTally {
 /** What this process has seen at each step since it started. */
 export class Tally {
   private readonly steps = new Map<string, StepTally>();
+  private readonly released = new Map<string, number>();
 
   /** `stepKey` names the step within the namespace. */
   of(stepKey: string): StepTally {
@@ -26,5 +27,15 @@ export class Tally {
   countCall(stepKey: string, { verdict }: Feedback, isTriedAgain: boolean): void {
     const name = VERDICTS.find((name) => FEEDBACK[name] === verdict)!;
     this.of(stepKey).calls[name === 'retry' && !isTriedAgain ? 'fail' : name]!++;
+  }
+
+  /**
+   * The highest count of releases that a limiter has shown. Its own count falls when a release is taken back, and
+   * Prometheus reads any fall as a restart from 0, so it would count all earlier rows again.
+   */
+  mostReleased(stepKey: string, count: number): number {
+    const most = Math.max(this.released.get(stepKey) ?? 0, count);
+    this.released.set(stepKey, most);
+    return most;
   }
 }
