@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Store } from '../../src/runtime/store';
 import { onCleanup } from '../support/cleanup';
 import { startDestination } from '../support/destination';
-import { startProxy } from '../support/proxy';
+import { RELEASE, startProxy } from '../support/proxy';
 import { freshStore, redisClient, redisUrl, startRedis } from '../support/redis';
 import { API_KEY, callStep, limiterStep, N_COLUMN, numberedRows, startTestServer } from '../support/server';
 import { HEAVY_TEST_MS, until } from '../support/wait';
@@ -116,7 +116,7 @@ test('the count of releases does not fall when one is taken back, which Promethe
   const { api, url } = await startTestServer(new Store({ ...freshStore(), connection: proxy.url }, 'workflows'));
   const steps = [limiterStep({ requests: '1', per: 'hour' }), callStep(destination.url)];
   const sheet = await api.build({ columns: [N_COLUMN], steps });
-  await Promise.all([proxy.loseReply(/"releases":\[\[/, 'silent'), sheet.addRows(numberedRows(1))]);
+  await Promise.all([proxy.loseReply(RELEASE, 'silent'), sheet.addRows(numberedRows(1))]);
   await sheet.steps[0].post('/pause');
   expect(valueOf(await scrape(url), 'released_total')).toBe(1);
 
