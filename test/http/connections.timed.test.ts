@@ -1,9 +1,13 @@
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import tls from 'node:tls';
+import { Store } from '../../src/runtime/store';
 import { onCleanup } from '../support/cleanup';
 import { fullestWindow } from '../support/pace';
+import { RELEASE, startProxy } from '../support/proxy';
+import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
+import { until } from '../support/wait';
 import { makeCertificate } from './certificate';
 import { callWith, listen } from './support';
 
@@ -17,8 +21,11 @@ function trustCertificate(): void {
   onCleanup(() => spy.mockRestore());
 }
 
-/** An HTTPS destination that puts off the handshake of connection number `index`. It records paths as numbers. */
-async function startSecureDestination(delayMs: (index: number) => number = () => 0, keepsAlive = true, refusals = 0) {
+/** How long to put off the handshake of connection number `index`. */
+type Delay = (index: number) => number | Promise<number>;
+
+/** An HTTPS destination that records paths as numbers. */
+async function startSecureDestination(delayMs: Delay = () => 0, keepsAlive = true, refusals = 0) {
   const [arrivals, times]: number[][] = [[], []];
   // In TLS 1.3 a call can arrive with the end of its handshake still unread, and a busy server then reads two sockets
   // in the order of their handshakes. In 1.2 it has finished first, so what it records is the order of the calls.
@@ -30,8 +37,8 @@ async function startSecureDestination(delayMs: (index: number) => number = () =>
   });
   let connections = 0;
   const port = await listen(
-    createServer({ pauseOnConnect: true }, (socket) => {
-      setTimeout(() => server.emit('connection', socket), delayMs(connections++)).unref();
+    createServer({ pauseOnConnect: true }, async (socket) => {
+      setTimeout(() => server.emit('connection', socket), await delayMs(connections++)).unref();
     }),
   );
   return { url: `https://127.0.0.1:${port}`, port, arrivals, times, connections: () => connections };
@@ -56,9 +63,9 @@ test.each([
 });
 
 describe('when opening a connection is slow, calls keep their order and their pace', () => {
-  async function run(destination: { url: string }, rowCount: number, step: object = {}) {
+  async function start(destination: { url: string }, rowCount: number, step: object = {}, store?: Store) {
     trustCertificate();
-    const { api } = await startTestServer();
+    const { api } = await startTestServer(store);
     // The destination shares this thread, so handshakes delay its readings. A gap of 100 ms leaves room for that.
     const steps = [
       limiterStep({ requests: '10', per: 'second' }),
@@ -66,10 +73,12 @@ describe('when opening a connection is slow, calls keep their order and their pa
     ];
     const sheet = await api.build({ columns: [N_COLUMN], steps });
     await sheet.addRows(numberedRows(rowCount));
-    await sheet.finished();
+    return sheet;
   }
 
-  test.each<[string, (index: number) => number, boolean]>([
+  const run = async (...args: Parameters<typeof start>) => (await start(...args)).finished();
+
+  test.each<[string, Delay, boolean]>([
     ['every handshake takes 200 ms', () => 200, true],
     ['handshakes take uneven times, and no connection is kept', (index) => [300, 0, 120, 20][index % 4], false],
     ['handshakes stall for 1.5 s and then end in a rush', (index) => Math.max(0, 1500 - index * 60), true],
@@ -128,6 +137,28 @@ describe('when opening a connection is slow, calls keep their order and their pa
 
     expect(destination.arrivals.slice(refusals)).toEqual(range(30));
     expect(destination.connections()).toBeLessThanOrEqual(2 * 30);
+  });
+
+  test.each([
+    ['a refused row', 1],
+    ['a refused row and an unsent one', 2],
+  ])('a release that is heard of only after %s went back does not go first', async (_, earlierRows) => {
+    const proxy = await startProxy(redisUrl());
+    let connectFirst!: (delayMs: number) => void;
+    const firstDelay = new Promise<number>((resolve) => (connectFirst = resolve));
+    let laterDelayMs = 60_000;
+    const destination = await startSecureDestination((index) => (index === 0 ? firstDelay : laterDelayMs), false, 1);
+    const sheet = await start(destination, 20, {}, new Store({ ...freshStore(), connection: proxy.url }, 'workflows'));
+    await until(() => destination.connections() >= earlierRows, 'the earlier rows to be connecting');
+
+    const passOn = await proxy.holdReply(RELEASE);
+    laterDelayMs = 0;
+    connectFirst(0);
+    await until(async () => (await sheet.steps[0].get('/limiter')).in_flight === 1, 'the earlier rows to be back');
+    passOn();
+    await sheet.finished();
+
+    expect(destination.arrivals).toEqual([0, ...range(20)]);
   });
 
   test('but a connection that hangs is overtaken, and does not stop the lane', async () => {

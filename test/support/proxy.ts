@@ -11,7 +11,7 @@ export const RELEASE = /"releases":\[\[/;
 /** A TCP proxy on loopback in front of a Redis that the test has started. It is closed at cleanup. */
 export async function startProxy(redisUrl: string) {
   const clients = new Set<Socket>();
-  let trap: { pattern: Pick<RegExp, 'test'>; loss: Loss; sprung(): void } | undefined;
+  let trap: { pattern: Pick<RegExp, 'test'>; fate: Loss | 'held'; sprung(passOn: () => void): void } | undefined;
 
   const server = createServer({ noDelay: true }, (client) => {
     const redis = connect({ host: '127.0.0.1', port: Number(new URL(redisUrl).port), noDelay: true });
@@ -27,9 +27,12 @@ export async function startProxy(redisUrl: string) {
     redis.on('data', (reply) => {
       if (isSilent) return;
       if (!trap?.pattern.test(reply.toString())) return void client.write(reply);
-      isSilent = true;
-      if (trap.loss === 'cut') end();
-      trap.sprung();
+      if (trap.fate === 'held') {
+        client.cork();
+        client.write(reply);
+      } else isSilent = true;
+      if (trap.fate === 'cut') end();
+      trap.sprung(() => client.uncork());
       trap = undefined;
     });
   });
@@ -49,7 +52,9 @@ export async function startProxy(redisUrl: string) {
     cut,
     /** Drops the next reply that matches, after Redis has done the work. Resolves once it has. */
     loseReply: (pattern: Pick<RegExp, 'test'>, loss: Loss) =>
-      new Promise<void>((sprung) => (trap = { pattern, loss, sprung })),
+      new Promise<unknown>((sprung) => (trap = { pattern, fate: loss, sprung })),
+    /** Holds back the next reply that matches, and those behind it. Resolves then, with a function that passes them on. */
+    holdReply: (pattern: RegExp) => new Promise<() => void>((sprung) => (trap = { pattern, fate: 'held', sprung })),
   };
 }
 

@@ -17,6 +17,8 @@ export class OwnedLimiter implements Updates, Reading {
   isClaimed = false;
   /** How many of its rows are on their way back to their lines, unsent. */
   returning = 0;
+  /** The lanes that have been recalled since its last request was sent. */
+  recalledLanes?: Set<string>;
   gapMs = 0;
   plan?: Plan;
   capsFlights = false;
@@ -41,7 +43,7 @@ export class OwnedLimiter implements Updates, Reading {
   request(leave: boolean): LimiterRequest {
     const { id, rev, span } = this;
     this.wasNudged = false;
-    this.span = undefined;
+    this.span = this.recalledLanes = undefined;
     const plan = span && this.plan && JSON.stringify(this.plan);
     return { id, rev, span, plan, claim: !this.isClaimed || undefined, leave: leave || undefined };
   }

@@ -90,10 +90,20 @@ export class Releaser {
     this.alarm.ring();
   }
 
+  /**
+   * A row is going back to its lane. A turn that is under way cannot know that, and its reply may come after the row
+   * is there. So what it has released from that lane is undone.
+   */
+  recallLane({ limiterId, lane }: Release): void {
+    const limiter = this.owned.get(limiterId);
+    if (limiter) (limiter.recalledLanes ??= new Set()).add(lane);
+  }
+
   /** A row is going back unsent. Its limiter releases nothing until it is there, or a later row would overtake it. */
   waitForReturn(release: Release): void {
     const [limiter, flight] = [this.owned.get(release.limiterId), this.flights.get(release)];
     if (!limiter || !flight) return;
+    this.recallLane(release);
     limiter.returning++;
     void flight.then(() => {
       limiter.returning--;
@@ -186,7 +196,7 @@ export class Releaser {
   private handOn(release: Release): void {
     const limiter = this.owned.get(release.limiterId);
     const lateMs = this.clock.now() - release.slotAt;
-    const mayGo = limiter?.returning === 0 && lateMs <= STALE_MS && this.state === 'open';
+    const mayGo = limiter && !limiter.recalledLanes?.has(release.lane) && lateMs <= STALE_MS && this.state === 'open';
     if (!mayGo) return this.end(release, { how: 'undo' });
     if (lateMs > JITTER_MS + 1) this.reportLateCall(release);
 
