@@ -6,6 +6,7 @@ import { startDestination } from '../support/destination';
 import { RELEASE, startProxy } from '../support/proxy';
 import { freshStore, redisClient, redisUrl, startRedis } from '../support/redis';
 import { API_KEY, callStep, limiterStep, N_COLUMN, numberedRows, startTestServer } from '../support/server';
+import { useTimings } from '../support/timings';
 import { HEAVY_TEST_MS, until } from '../support/wait';
 
 function promtool(args: string[], input?: string) {
@@ -79,6 +80,26 @@ test('the oldest wait is not that of a row whose call is under way', async () =>
   expect(await until(oldestWait, 'the second row to wait')).toBeLessThanOrEqual((Date.now() - addedAt) / 1000);
 });
 
+test('the oldest wait is not hidden by an earlier row that has only just begun to wait for its next slot', async () => {
+  let answer!: () => void;
+  const answered = new Promise<void>((resolve) => (answer = resolve));
+  const [{ api, url }, destination] = await Promise.all([startTestServer(), startDestination(() => answered)]);
+  onCleanup(answer);
+  await api.request('PUT', '/shared-limits/crm', { rules: [{ max: 1, per: '24h' }] });
+  const steps = [limiterStep({ shared_limit: 'crm' }), callStep(destination.url), callStep(destination.url)];
+  const sheet = await api.build({ columns: [N_COLUMN], steps });
+  const oldestWait = async () => valueOf(await scrape(url), 'oldest_wait_seconds')!;
+  const cells = async () => (await sheet.get('/summary')).cells;
+  await sheet.addRows(numberedRows(2));
+  await until(async () => (await cells()).http_api_call_1.running === 1, "the first row's call");
+  await until(async () => (await oldestWait()) > 1, 'the second row to have waited');
+
+  answer();
+  await until(async () => (await cells()).http_api_call_2.rate_limited === 1, 'the first row to wait again');
+
+  expect(await oldestWait()).toBeGreaterThan(1);
+});
+
 test(
   'a scrape reads no more of a sheet when its backlog is long',
   async () => {
@@ -112,6 +133,8 @@ test(
 );
 
 test('the count of releases does not fall when one is taken back, which Prometheus would read as a reset', async () => {
+  // The release is taken back after this long, and the first scrape must come before that.
+  useTimings({ redisTimeoutMs: 8000 });
   const [proxy, destination] = await Promise.all([startProxy(redisUrl()), startDestination()]);
   const { api, url } = await startTestServer(new Store({ ...freshStore(), connection: proxy.url }, 'workflows'));
   const steps = [limiterStep({ requests: '1', per: 'hour' }), callStep(destination.url)];

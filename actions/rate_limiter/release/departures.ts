@@ -76,7 +76,7 @@ export class Departures {
   private tickedAt = performance.now();
   private readonly ticker = setInterval(() => this.sweep(), TICK_MS).unref();
 
-  constructor(private readonly releaser: Pick<Releaser, 'clock' | 'reportLateCall' | 'recallLane' | 'waitForReturn'>) {}
+  constructor(private readonly releaser: Pick<Releaser, 'clock' | 'reportLateCall' | 'waitForReturn'>) {}
 
   /** Puts a released row in its queue. Only its first call waits there; `leave` must be called in any case. */
   join(release: Release, gapMs: number): { depart: Departure; leave: () => void } {
@@ -137,9 +137,7 @@ export class Departures {
   }
 
   /** The destination has refused a call, so those of its lane or shared account that have not left go back unsent. */
-  recall(refused: Release): void {
-    const { limiterId, lane, shared } = refused;
-    this.releaser.recallLane(refused);
+  recall({ limiterId, lane, shared }: Release): void {
     for (const { entries } of this.queues.values()) {
       for (const entry of entries) {
         const other = entry.release;

@@ -2,7 +2,7 @@ import { hasCode } from '../../plugin/errors';
 import type { GateCounts } from '../../runtime/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
-import { atLimiter, withCell } from '../labels';
+import { atLimiter, withCell, yetToPass, type RowSet } from '../labels';
 import type { Step } from '../model';
 import { stepsBehind } from '../work/plan';
 import type { StepTally } from './tally';
@@ -14,7 +14,7 @@ export interface StepReading extends StepTally {
   limiter?: GateCounts & { oldestWaitMs: number };
 }
 
-/** The figures of a workflow's steps, for metrics. However many rows wait, it reads only the first at each limiter. */
+/** The figures of a workflow's steps, for metrics. However many rows wait, it reads at most two at each limiter. */
 export async function readSteps(context: Context, workflowId: string): Promise<StepReading[]> {
   const chain = await context.chain(workflowId).catch((error: unknown) => {
     if (!hasCode(error, 'not_found')) throw error;
@@ -39,12 +39,18 @@ export async function readSteps(context: Context, workflowId: string): Promise<S
   );
 }
 
-/** Rows go in the order added, so the limiter's first row that is not making a call has waited longest. */
+/**
+ * Rows go in the order added, so the first has waited longest. But a row's wait starts anew at each call that needs a
+ * slot, so the first of those that have yet to pass the limiter is read as well.
+ */
 async function oldestWait(context: Context, chain: Chain, limiter: Step): Promise<number> {
   const notCalling = stepsBehind(chain, limiter)
     .filter((step) => chain.action(step).makesCall)
     .map((step) => withCell(step.id, (status) => status !== 'running', ['running']));
-  const found = await context.rows.scan(chain.id, 'first', [atLimiter(limiter.id), ...notCalling], { count: 1 }).next();
-  const row = found.value?.[0]?.value;
-  return row ? Math.max(Date.now() - (row.sinceMs ?? row.createdAtMs), 0) : 0;
+  const waitOfFirst = async (sets: RowSet[]) => {
+    const found = await context.rows.scan(chain.id, 'first', [atLimiter(limiter.id), ...sets], { count: 1 }).next();
+    const row = found.value?.[0]?.value;
+    return row ? Date.now() - (row.sinceMs ?? row.createdAtMs) : 0;
+  };
+  return Math.max(0, ...(await Promise.all([waitOfFirst(notCalling), waitOfFirst([yetToPass(limiter.id)])])));
 }
