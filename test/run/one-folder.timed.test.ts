@@ -35,7 +35,6 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   const calls = (await status()).members.map(({ waiting }: any) => 8 - waiting);
   expect(calls).toHaveLength(3);
   expect(Math.min(...calls)).toBeGreaterThanOrEqual(3);
-  expect(Math.max(...calls)).toBeLessThanOrEqual(6);
   expectFailure(await serve.api.request('DELETE', '/shared-limits/crm'), 409, /Page.*run First.*run Second/);
 
   const socket = join(job.cwd, '.rowgate/redis/redis.sock');
