@@ -104,6 +104,7 @@ export class WorkflowGate implements Gate {
     const { depart, leave } = departures.join(release, reading.gapMs);
     // A slot of a shared limit is given back if no call leaves on it. With no call in the chain, it paces the rows.
     let isUnused = (shared && reading.plan?.entry !== 'nothing') || undefined;
+    let isRefused = false;
     const flight: Flight = {
       limiterId,
       rowId,
@@ -117,10 +118,15 @@ export class WorkflowGate implements Gate {
         return goes;
       },
       isOurs: () => ['limiter.isOurs', ticket],
-      end: (how) => ['limiter.end', { how, isUnused, ...ticket }],
+      end: (how) => {
+        // The hold begins only with this save. Until then the gate would go on releasing.
+        if (isRefused && how === 'again') this.releaser?.waitForReturn(release);
+        return ['limiter.end', { how, isUnused, ...ticket }];
+      },
       freePlace: () => ['limiter.free', ticket],
       report: (step, feedback, reply) => {
-        if (feedback.verdict === 'refused' || feedback.verdict === 'pause') departures.recall(release);
+        isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
+        if (isRefused) departures.recall(release);
         const report = reportOf(this.store, feedback, { step, costs: shared && readCosts(shared.units, reply) });
         return ['limiter.report', { report, isUnused, ...ticket }];
       },

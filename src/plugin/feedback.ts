@@ -28,7 +28,7 @@ export interface Opening {
 
 /**
  * Resolves with true once the connection is open and the call may be written. False, which can come sooner, means that
- * its slot has lapsed, and nothing may be sent.
+ * its slot has lapsed or its connection has failed, and nothing may be sent.
  */
 export type Departure = (opening: Opening) => Promise<boolean>;
 

@@ -1,4 +1,4 @@
-import { RELEASE, startProxy, type Loss } from '../support/proxy';
+import { RELEASE, SAVE, startProxy, type Loss } from '../support/proxy';
 import { redisUrl } from '../support/redis';
 import { range } from '../support/server';
 import { useLease, useTimings } from '../support/timings';
@@ -7,7 +7,6 @@ import { chainTo, expectOnceEach, FAULT_TIMEOUT_MS, fleet, order, paced, SHORT_L
 
 jest.setTimeout(FAULT_TIMEOUT_MS);
 
-const SAVE = /"result":\["made"/;
 const AGENDA_TAKE = /"now":[^]*"cells"/;
 
 describe.each<Loss>(['cut', 'silent'])('when a reply from Redis is lost and the connection is %s', (loss) => {

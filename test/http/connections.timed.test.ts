@@ -4,7 +4,7 @@ import tls from 'node:tls';
 import { Store } from '../../src/runtime/store';
 import { onCleanup } from '../support/cleanup';
 import { fullestWindow } from '../support/pace';
-import { RELEASE, startProxy } from '../support/proxy';
+import { RELEASE, SAVE, startProxy, type RedisProxy } from '../support/proxy';
 import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
 import { until } from '../support/wait';
@@ -139,26 +139,48 @@ describe('when opening a connection is slow, calls keep their order and their pa
     expect(destination.connections()).toBeLessThanOrEqual(2 * 30);
   });
 
-  test.each([
-    ['a refused row', 1],
-    ['a refused row and an unsent one', 2],
-  ])('a release that is heard of only after %s went back does not go first', async (_, earlierRows) => {
-    const proxy = await startProxy(redisUrl());
-    let connectFirst!: (delayMs: number) => void;
-    const firstDelay = new Promise<number>((resolve) => (connectFirst = resolve));
-    let laterDelayMs = 60_000;
-    const destination = await startSecureDestination((index) => (index === 0 ? firstDelay : laterDelayMs), false, 1);
-    const sheet = await start(destination, 20, {}, new Store({ ...freshStore(), connection: proxy.url }, 'workflows'));
-    await until(() => destination.connections() >= earlierRows, 'the earlier rows to be connecting');
+  describe('when Redis is slow as well, no row goes ahead of a refused one', () => {
+    let proxy: RedisProxy;
+    let store: Store;
+    beforeEach(async () => {
+      proxy = await startProxy(redisUrl());
+      store = new Store({ ...freshStore(), connection: proxy.url }, 'workflows');
+    });
 
-    const passOn = await proxy.holdReply(RELEASE);
-    laterDelayMs = 0;
-    connectFirst(0);
-    await until(async () => (await sheet.steps[0].get('/limiter')).in_flight === 1, 'the earlier rows to be back');
-    passOn();
-    await sheet.finished();
+    // On a machine that takes over 250 ms to return the rows, the release is undone for its lateness alone.
+    test.each([
+      ['alone', 1],
+      ['with an unsent one', 2],
+    ])('that went back %s before the release was heard of', async (_, earlierRows) => {
+      let connectFirst!: (delayMs: number) => void;
+      const firstDelay = new Promise<number>((resolve) => (connectFirst = resolve));
+      let laterDelayMs = 60_000;
+      const destination = await startSecureDestination((index) => (index === 0 ? firstDelay : laterDelayMs), false, 1);
+      const sheet = await start(destination, 20, {}, store);
+      await until(() => destination.connections() >= earlierRows, 'the earlier rows to be connecting');
 
-    expect(destination.arrivals).toEqual([0, ...range(20)]);
+      const passOn = await proxy.holdReply(RELEASE);
+      laterDelayMs = 0;
+      connectFirst(0);
+      await until(async () => (await sheet.steps[0].get('/limiter')).in_flight === 1, 'the earlier rows to be back');
+      passOn();
+      await sheet.finished();
+
+      expect(destination.arrivals).toEqual([0, ...range(20)]);
+    });
+
+    test('whose save waits behind another for several slots', async () => {
+      // The first call connects once its row has been saved as running, and the reply to that takes half a second.
+      const delayMs = async (index: number) => {
+        if (index > 0) return 300;
+        setTimeout(await proxy.holdReply(SAVE), 500);
+        return 0;
+      };
+      const destination = await startSecureDestination(delayMs, false, 1);
+      await run(destination, 8, {}, store);
+
+      expect(destination.arrivals).toEqual([0, ...range(8)]);
+    });
   });
 
   test('but a connection that hangs is overtaken, and does not stop the lane', async () => {

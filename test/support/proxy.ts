@@ -8,6 +8,9 @@ export type Loss = 'cut' | 'silent';
 /** Matches the reply to a turn that released a row. */
 export const RELEASE = /"releases":\[\[/;
 
+/** Matches the reply to a save of rows. */
+export const SAVE = /"result":\["made"/;
+
 /** A TCP proxy on loopback in front of a Redis that the test has started. It is closed at cleanup. */
 export async function startProxy(redisUrl: string) {
   const clients = new Set<Socket>();

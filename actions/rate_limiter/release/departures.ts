@@ -47,7 +47,7 @@ async function waitForEarlier({ entries }: Queue, entry: Entry): Promise<void> {
 }
 
 /**
- * A call that must go back does so at once. If it first finished connecting, the rows released meanwhile would have to
+ * A call that must go back does not wait for its connection. If it did, the rows released meanwhile would have to
  * follow it back, and with slow connections that would never end.
  */
 function recall(entry: Entry): void {

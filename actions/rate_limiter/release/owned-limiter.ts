@@ -15,9 +15,9 @@ export class OwnedLimiter implements Updates, Reading {
   /** Set by a nudge, so that an answer that was already on its way does not put the next request off. */
   wasNudged = false;
   isClaimed = false;
-  /** How many of its rows are on their way back to their lines, unsent. */
+  /** How many of its rows are on their way back to their lines, refused or unsent. */
   returning = 0;
-  /** The lanes that have been recalled since its last request was sent. */
+  /** The lanes to which a row has begun to go back since its last request. */
   recalledLanes?: Set<string>;
   gapMs = 0;
   plan?: Plan;

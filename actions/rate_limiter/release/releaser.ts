@@ -91,19 +91,13 @@ export class Releaser {
   }
 
   /**
-   * A row is going back to its lane. A turn that is under way cannot know that, and its reply may come after the row
-   * is there. So what it has released from that lane is undone.
+   * A row is going back to its lane, and a later row must not overtake it. So its limiter requests nothing until it is
+   * there. A turn that is already under way may answer later still, so what that releases from the lane is undone.
    */
-  recallLane({ limiterId, lane }: Release): void {
-    const limiter = this.owned.get(limiterId);
-    if (limiter) (limiter.recalledLanes ??= new Set()).add(lane);
-  }
-
-  /** A row is going back unsent. Its limiter releases nothing until it is there, or a later row would overtake it. */
   waitForReturn(release: Release): void {
     const [limiter, flight] = [this.owned.get(release.limiterId), this.flights.get(release)];
     if (!limiter || !flight) return;
-    this.recallLane(release);
+    (limiter.recalledLanes ??= new Set()).add(release.lane);
     limiter.returning++;
     void flight.then(() => {
       limiter.returning--;
