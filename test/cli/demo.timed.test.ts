@@ -1,6 +1,9 @@
 import { readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { isFlawless, type Outcome } from '../../src/cli/demo/report';
-import { tempDir } from '../support/cleanup';
+import { startStrictApi } from '../../src/cli/demo/strict-api';
+import { onCleanup, tempDir } from '../support/cleanup';
 import { runCli, spawnCli } from '../support/process';
 import { redisClient, startRedis } from '../support/redis';
 import { until } from '../support/wait';
@@ -19,7 +22,8 @@ describe('rowgate demo', () => {
   test('shows refusals without the limiter and none with it, and leaves no file', async () => {
     const folder = tempDir();
     const { code, stdout, stderr } = await runCli(['demo'], { cwd: folder, env: { TMPDIR: folder } });
-    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+    // With the whole result here, a failure shows which run went wrong.
+    expect({ code, stdout, stderr }).toEqual({ code: 0, stdout: expect.any(String), stderr: '' });
 
     const [unlimited, limited, apart, shared] = figures(stdout);
     expect(unlimited.refused).toBeGreaterThan(0);
@@ -56,5 +60,42 @@ describe('rowgate demo', () => {
     [0, 'running', false],
   ])('counts a limited run with %i refusals and a row that is %s as passed: %s', (refused, row_status, passed) => {
     expect(isFlawless({ refused, rows: [{ row_status }] } as Outcome)).toBe(passed);
+  });
+});
+
+describe("the demo's API, when it reads late", () => {
+  const freeze = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+  /** `send` writes a call at once, which `fetch` does not. */
+  async function start() {
+    const { url, tally, close } = await startStrictApi(1);
+    onCleanup(close);
+    const socket = connect({ host: '127.0.0.1', port: Number(new URL(url).port), noDelay: true });
+    onCleanup(() => socket.destroy());
+    await once(socket, 'connect');
+    return { tally, socket, send: () => socket.write('GET / HTTP/1.1\r\nHost: demo\r\n\r\n') };
+  }
+
+  test('accepts calls that came a second apart', async () => {
+    const { tally, socket, send } = await start();
+    send();
+    freeze(200);
+    await once(socket, 'data');
+    const readAt = performance.now();
+    await until(() => performance.now() - readAt >= 800, 'a second since the call came');
+    send();
+    await once(socket, 'data');
+
+    expect(tally).toEqual({ calls: 2, refused: 0, busiestSecond: 1 });
+  });
+
+  test('refuses calls that came together, however late that is', async () => {
+    const { tally, send } = await start();
+    send();
+    send();
+    freeze(1200);
+    await until(() => tally.calls === 2, 'both calls');
+
+    expect(tally).toEqual({ calls: 2, refused: 1, busiestSecond: 2 });
   });
 });

@@ -1,40 +1,10 @@
 /**
- * A server on a busy machine reads calls late and in a bunch, however evenly they came. So an arrival is kept as the
- * span in which it must have happened, and a burst or a swap counts only if no instants in those spans excuse it.
- * Spans so wide that they would excuse a large burst fail a test too.
+ * An arrival is kept as the span in which it must have happened, and a burst or a swap counts only if no instants in
+ * those spans excuse it. Spans so wide that they would excuse a large burst fail a test too.
  */
-import type { Server } from 'node:http';
+import type { Arrival } from '../../src/cli/demo/arrival-spans';
 
-export interface Arrival {
-  /** The call had not arrived by this time. */
-  earliestMs: number;
-  /** The server read it at this time. */
-  atMs: number;
-}
-
-const LOOK_EVERY_MS = 2;
-
-export const epochMs = (): number => performance.timeOrigin + performance.now();
-
-/** Gives a function that tells the last time at which the server had nothing left to read. */
-export function watchArrivals(server: Server): () => number {
-  let quietAtMs = epochMs();
-  let events = 0;
-  server.on('connection', () => events++).on('request', () => events++);
-
-  // Node polls its sockets between a timer and an immediate.
-  function look() {
-    const [lookedAtMs, eventsBefore] = [epochMs(), events];
-    setImmediate(() => {
-      if (events === eventsBefore) quietAtMs = lookedAtMs;
-    });
-  }
-  server.on('listening', () => {
-    const timer = setInterval(look, LOOK_EVERY_MS).unref();
-    server.once('close', () => clearInterval(timer));
-  });
-  return () => quietAtMs;
-}
+export { epochMs, watchArrivals, type Arrival } from '../../src/cli/demo/arrival-spans';
 
 /** The most calls that certainly arrived within one window of `windowMs`, its end excluded. */
 export function fullestArrivals<T extends Arrival>(arrivals: T[], windowMs: number): T[] {

@@ -3,7 +3,7 @@ import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'nod
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { epochMs, watchArrivals } from './arrivals';
+import { watchArrivals } from './arrivals';
 import { onCleanup } from './cleanup';
 import { until } from './wait';
 
@@ -47,7 +47,7 @@ async function send(response: ServerResponse, call: Call, reply: Reply) {
 export async function startDestination(script: Script = () => {}, { keepsConnections = true } = {}) {
   const calls: Call[] = [];
   const server = createServer(async (request, response) => {
-    const arrival = { atMs: epochMs(), earliestMs: quietAtMs() };
+    const arrival = arrivalNow();
     if (!keepsConnections) response.setHeader('connection', 'close');
     const body = await text(request).catch(() => undefined);
     if (body === undefined) return; // The caller died half way through its request.
@@ -55,7 +55,7 @@ export async function startDestination(script: Script = () => {}, { keepsConnect
     if (body && request.headers['content-type']?.includes('json')) call.json = JSON.parse(body);
     await send(response, call, (await script(call, calls.push(call) - 1)) ?? {});
   });
-  const quietAtMs = watchArrivals(server);
+  const arrivalNow = watchArrivals(server);
 
   const listen = (port: number) => once(server.listen(port, '127.0.0.1'), 'listening');
   async function stop() {
