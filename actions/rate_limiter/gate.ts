@@ -128,7 +128,9 @@ export class WorkflowGate implements Gate {
         isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
         if (isRefused) departures.recall(release);
         const report = reportOf(this.store, feedback, { step, costs: shared && readCosts(shared.units, reply) });
-        return ['limiter.report', { report, isUnused, ...ticket }];
+        // This report ends the slot, and can reach Redis before the turn that would have postponed it.
+        const leftAt = shared && this.releaser?.untoldLeftAt(release);
+        return ['limiter.report', { report, isUnused, leftAt, ...ticket }];
       },
     };
     return { flight, leave };

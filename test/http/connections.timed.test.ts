@@ -1,10 +1,11 @@
 import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import tls from 'node:tls';
+import { createSharedLimit } from '../../src/index';
 import { Store } from '../../src/runtime/store';
 import { onCleanup } from '../support/cleanup';
 import { fullestWindow } from '../support/pace';
-import { RELEASE, SAVE, startProxy, type RedisProxy } from '../support/proxy';
+import { RELEASE, SAVE, startProxy, TURN, type RedisProxy } from '../support/proxy';
 import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
 import { until } from '../support/wait';
@@ -189,4 +190,27 @@ describe('when opening a connection is slow, calls keep their order and their pa
 
     expect(destination.arrivals).toEqual([1, 2, 3, 4, 5, 0]);
   });
+});
+
+test('a shared limit counts a call from when it left, also if its row is saved before the next turn', async () => {
+  trustCertificate();
+  const [options, proxy] = [freshStore(), await startProxy(redisUrl())];
+  const { api } = await startTestServer(new Store({ ...options, connection: proxy.url }, 'workflows'));
+  const limit = createSharedLimit({ ...options, name: 'api', settings: { rules: [{ max: 1, per: '2s' }] } });
+  onCleanup(() => limit.close());
+  await limit.status();
+  let passOn = () => {};
+  const destination = await startSecureDestination(async () => {
+    passOn = await proxy.holdReply(TURN);
+    return 500;
+  });
+  // The second row only keeps the turns going.
+  const steps = [limiterStep({ shared_limit: 'api', requests: '1', per: 'hour' }), callStep(destination.url)];
+  const sheet = await api.build({ columns: [N_COLUMN], steps });
+  await sheet.addRows(numberedRows(2));
+  await until(async () => (await sheet.get('/summary')).rows.complete === 1, 'the first row to be saved');
+  passOn();
+
+  // The destination has a call by the time it reads it, and the save comes after that.
+  expect(await limit.schedule(() => performance.now())).toBeGreaterThanOrEqual(destination.times[0] + 2000);
 });

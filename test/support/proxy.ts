@@ -5,6 +5,9 @@ import { onCleanup } from './cleanup';
 /** After a lost reply the connection is `cut`, or stays open and `silent`, as when a firewall has forgotten it. */
 export type Loss = 'cut' | 'silent';
 
+/** Matches the reply to any turn. */
+export const TURN = /"answers":/;
+
 /** Matches the reply to a turn that released a row. */
 export const RELEASE = /"releases":\[\[/;
 

@@ -33,12 +33,13 @@ ops['limiter.free'] = onFlight(function(_, flight, limiter, key, lane, account)
   flight.rare.isFreed = true
 end)
 
--- A ticket, `isUnused`, and the `report` on a call of a flight that goes on.
+-- A ticket, `isUnused`, and the `report` on a call of a flight that goes on. With `leftAt`, the call left late.
 ops['limiter.report'] = onFlight(function(args, flight, limiter, key, lane, account)
   if limiter and flight.rare.slot then lanes.poke(limiter, key, lane) end
   giveBackIfUnused(args, flight)
   local slot = flight.rare.slot
   flight.rare.slot = nil
+  if slot and args.leftAt then slots.postpone(slot, args.leftAt) end
   if slot then slots.finish(slot, args.report) end
   if not limiter then return end
   -- A refusal holds the shared limit if the call drew on that. Another host's holds only the calls to that host.

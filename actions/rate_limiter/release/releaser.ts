@@ -90,6 +90,11 @@ export class Releaser {
     this.alarm.ring();
   }
 
+  /** When a row's call left, if that was late and its shared limit may not have been told yet. */
+  untoldLeftAt({ ticket }: Release): number | undefined {
+    return this.outbox.lateCalls.findLast(({ field, turn }) => field === ticket.field && turn === ticket.turn)?.leftAt;
+  }
+
   /**
    * A row is going back to its lane, and a later row must not overtake it. So its limiter requests nothing until it is
    * there. A turn that is already under way may answer later still, so what that releases from the lane is undone.
