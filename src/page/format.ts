@@ -29,3 +29,8 @@ export function moment(iso: string, zone?: string): string {
 }
 
 export const asText = (value: unknown): string => (typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));
+
+/** More than a table's cell can show. Laying out the rest of a long value would only slow the page. */
+const MAX_CELL_LENGTH = 200;
+
+export const cellText = (value: unknown): string => asText(value).slice(0, MAX_CELL_LENGTH);

@@ -27,9 +27,12 @@ test('a file over the limits of one request, in rows and in bytes, arrives whole
   const rows = numbered(2100).map(({ n }, index) => ({ n: index < 60 ? n + '€'.repeat(70_000) : n }));
   const { sheet, page } = await openWorkflow({ steps: [] });
   await button(page, 'Import a file').click();
+  // Reading and sending 12 MB takes as long as the machine needs.
+  page.setDefaultTimeout(60_000);
   await chooseFile(page, 'big.csv', csvOf(rows));
+  expect(await page.getByRole('dialog').getByRole('cell').first().textContent()).toBe(rows[0].n.slice(0, 200));
   await button(page, 'Add 2,100 rows').click();
-  await page.getByRole('dialog').waitFor({ state: 'detached', timeout: 60_000 });
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
   expect((await sheet.rows()).map((row) => row.inputs)).toEqual(rows);
 });
 

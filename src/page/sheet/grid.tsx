@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { RowView } from '../../engine/views';
-import { asText, count } from '../format';
+import { cellText, count } from '../format';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
 import { describeCell, StatusPill } from './cell';
@@ -13,8 +13,6 @@ const ROW_HEIGHT_PX = 36;
 const MAX_SCROLL_PX = 8_000_000;
 /** A narrower sheet has room for one column before the steps, and not two. */
 const NARROW_PX = 700;
-/** More than a cell can show. Laying out the rest of a long value would only slow the scrolling. */
-const MAX_CELL_LENGTH = 200;
 
 /** Row ids, or all the rows that match, in view or not. */
 export type Selection = string[] | 'all';
@@ -72,12 +70,12 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
   const cellsOf = (row: RowView) =>
     arrange(
       (name) => {
-        const text = Object.hasOwn(row.inputs, name) ? asText(row.inputs[name]).slice(0, MAX_CELL_LENGTH) : '';
+        const text = Object.hasOwn(row.inputs, name) ? cellText(row.inputs[name]) : '';
         return <td title={text}>{text}</td>;
       },
       ({ action_instance_id }) => {
         const cell = row.cells[action_instance_id];
-        const text = cell && describeCell(cell).slice(0, MAX_CELL_LENGTH);
+        const text = cell && cellText(describeCell(cell));
         const status = cell?.status ?? (row.row_status === 'pending' && 'pending');
         return (
           <td class="result" title={text}>

@@ -1,7 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { ImportView } from '../../engine/views';
 import { ENCODINGS, UTF_8 } from '../../files/encodings';
-import { asText, count, countOf, moment } from '../format';
+import { cellText, count, countOf, moment } from '../format';
 import { useTask } from '../hooks';
 import { useLeaveGuard } from '../leaving';
 import { Choice } from '../ui/choice';
@@ -157,7 +157,7 @@ function Sample({ file }: { file: ReadFile }) {
             {file.rows.slice(0, SAMPLE_ROWS).map(({ values }) => (
               <tr>
                 {names.map((name) => (
-                  <td>{asText(values[name])}</td>
+                  <td>{cellText(values[name])}</td>
                 ))}
               </tr>
             ))}
