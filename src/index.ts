@@ -4,19 +4,19 @@ import { configure, type Configured, type Settings } from './plugin/configure';
 import { isRecord, type Values } from './plugin/values';
 import { ACTIONS } from './registry';
 
-export { forecast, type Forecast, type ForecastRequest } from '../actions/rate_limiter/forecast';
-export { createRateLimiter } from '../actions/rate_limiter/library/rate-limiter';
-export { RetryLater } from '../actions/rate_limiter/library/retry-later';
-export { GiveUp } from '../actions/rate_limiter/library/give-up';
-export type * from '../actions/rate_limiter/library/types';
+export { forecast, type Forecast, type ForecastRequest } from './library/forecast';
+export { createRateLimiter } from './library/rate-limiter';
+export { RetryLater } from './library/retry-later';
+export { GiveUp } from './library/give-up';
+export type * from './library/types';
 export {
   createSharedLimit,
   type SharedLimit,
   type SharedLimitInput,
   type SharedLimitOptions,
-} from '../actions/rate_limiter/shared/library';
-export type { CallOptions } from '../actions/rate_limiter/callers/options';
-export { createThrottle, type Throttle, type ThrottleOptions } from '../actions/throttle/library';
+} from './library/shared-limit';
+export type { CallOptions } from './gate/callers/options';
+export { createThrottle, type Throttle, type ThrottleOptions } from './library/throttle';
 export type { ActionDefinition };
 
 type ActionId = 'rate_limiter' | 'http_api_call' | 'throttle' | 'filter' | 'delay_step';

@@ -1,15 +1,15 @@
 import schema from '../../schemas/http_api_call.schema.json';
 import type { Action } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
-import { inTurnIfHeavy } from '../../src/runtime/heavy-work';
-import { CONNECT_WITHIN_MS } from './connect';
+import { inTurnIfHeavy } from '../../src/timing/heavy-work';
+import { CONNECT_WITHIN_MS } from '../../src/http/connect';
 import { resolveEndpoint } from './endpoint';
 import { INPUTS, repeatedNames, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
 import { unsetSecrets } from './problems';
 import { buildRequest, previewRequest } from './request';
 import { Secrets } from './secrets';
-import { send } from './send';
+import { send } from '../../src/http/send';
 
 export const httpApiCall: Action<HttpInputs> = {
   id: 'http_api_call',

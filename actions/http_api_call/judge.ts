@@ -2,12 +2,12 @@
 import type { Outcome, RunContext, Tries } from '../../src/plugin/action';
 import { BACKOFF_MAX_MS, BACKOFF_START_MS, type Feedback } from '../../src/plugin/feedback';
 import type { Values } from '../../src/plugin/values';
-import { judgeReply, startOf } from '../../src/replies/verdict';
+import { judgeReply, startOf } from '../../src/http/replies/verdict';
 import type { HttpInputs } from './inputs';
 import { outputsOf, parseReply } from './outputs';
 import { ruledVerdict } from './reply-rules';
 import type { Secrets } from './secrets';
-import type { Reply, Result } from './send';
+import type { Reply, Result } from '../../src/http/send';
 
 const MAX_REFUSALS = 20;
 

@@ -3,7 +3,7 @@ import { parseKeepingIds } from '../../src/plugin/long-numbers';
 import { readPath } from '../../src/plugin/references';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, type Values } from '../../src/plugin/values';
 import type { Pair } from './inputs';
-import type { Reply } from './send';
+import type { Reply } from '../../src/http/send';
 
 /** Undefined if the text is not JSON that can be stored. */
 export function parseReply(text: string): unknown {

@@ -5,7 +5,7 @@ import { hasCode } from '../../src/plugin/errors';
 import type { InputKind } from '../../src/plugin/inputs';
 import { readPath, type Lookup, type Reference } from '../../src/plugin/references';
 import { isRecord, type Values } from '../../src/plugin/values';
-import { VERDICTS, type VerdictName } from '../../src/replies/table';
+import { VERDICTS, type VerdictName } from '../../src/http/replies/table';
 
 export interface ReplyRule {
   if: ConditionGroup[];

@@ -5,18 +5,9 @@ import { resolveText, type Lookup } from '../../src/plugin/references';
 import { mapStrings } from '../../src/plugin/values';
 import { percentEncode, resolveEndpoint } from './endpoint';
 import type { HttpInputs, Pair } from './inputs';
-import { basicTokenOf } from './proxy';
+import { basicTokenOf } from '../../src/http/forward-proxy';
+import type { Request } from '../../src/http/request';
 import { buildBody } from './request-body';
-
-export interface Request {
-  method: HttpInputs['method'];
-  url: URL;
-  isHostFromRow: boolean;
-  headers: Record<string, string>;
-  body?: string;
-  /** The login in the URL, as Basic authentication spells it. */
-  basicToken?: string;
-}
 
 /** How the body is framed is the sender's business. */
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];

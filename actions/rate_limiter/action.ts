@@ -2,14 +2,15 @@ import schema from '../../schemas/rate_limiter.schema.json';
 import { isExcluded, type ConditionGroup } from '../../src/plugin/conditions';
 import { rowKey } from '../../src/plugin/row-key';
 import { isoTime } from '../../src/plugin/values';
-import type { GatedAction } from '../../src/runtime/gate';
-import { WorkflowGate } from './gate';
+import type { GatedAction } from '../../src/gate/gate';
+import { WorkflowGate } from '../../src/gate/limiter/workflow-gate';
 import { doubtfulHours, INPUTS, ZONE_IS_NEEDED } from './inputs';
-import { EFFECT_FILES } from './lua-files';
-import { CAP_RULES, checkCapInHours, type PaceInputs } from './pace';
+import { EFFECT_FILES } from '../../src/gate/lua-files';
+import type { PaceInputs } from '../../src/gate/calendar/pace';
+import { CAP_RULES, checkCapInHours } from './cap';
 import { limiterProblems } from './problems';
-import { resolveCost } from './shared/cost';
-import { NO_EXCLUDE, unappliedInputs } from './shared/member-inputs';
+import { resolveCost } from '../../src/gate/shared/cost';
+import { NO_EXCLUDE, unappliedInputs } from './member-inputs';
 
 const parkedOutputs = (releasedAtMs?: number) => ({
   released_at: releasedAtMs === undefined ? '' : isoTime(releasedAtMs),

@@ -10,8 +10,8 @@ import {
   isTimeZone,
   readHours,
   SHORT_DAY_NAMES,
-} from './calendar/sending-period';
-import { MEMBER_INPUTS } from './shared/member-inputs';
+} from '../../src/gate/calendar/sending-period';
+import { MEMBER_INPUTS } from './member-inputs';
 
 const DAY = `(${SHORT_DAY_NAMES.join('|')})`;
 const DAYS = `${DAY}(-${DAY})?`;

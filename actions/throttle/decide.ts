@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { ActionStore } from '../../src/plugin/action';
-import { asList } from '../../src/runtime/store';
+import { asList } from '../../src/store/store';
 import { windowMs } from './window';
 
 export type ThrottleInputs = {

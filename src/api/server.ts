@@ -5,7 +5,7 @@ import fastifySwagger from '@fastify/swagger';
 import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } from 'fastify';
 import { openEngine, type Engine, type EngineOptions } from '../engine/engine';
 import { toError } from '../plugin/errors';
-import { within } from '../runtime/timers';
+import { within } from '../timing/timers';
 import { mountApi, noSuchRoute } from './api';
 import { parseBody } from './body';
 import { sendFailure } from './failures';
@@ -44,7 +44,7 @@ export async function serveEngine(
   options: Omit<ServerOptions, 'connection' | 'namespace'>,
 ): Promise<Server> {
   const { host, port, apiKey, log } = options;
-  const proxy = new LimitProxy(engine.sharedLimits.openForProxy(), log);
+  const proxy = new LimitProxy(engine.openForProxy(), log);
   const app = await createApp(engine, proxy, apiKey, log);
   const sockets = new Set<Socket>();
   app.server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));

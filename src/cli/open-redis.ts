@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import { startLocalRedis, type Role } from '../local-redis/local-redis';
 import { ONE_ATTEMPT, ping } from '../local-redis/probe';
 import { RowgateError } from '../plugin/errors';
-import type { Connection } from '../runtime/connection';
+import type { Connection } from '../store/connection';
 import { inDataDir } from './data-dir';
 import type { StoreOptions } from './options';
 

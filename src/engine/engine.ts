@@ -1,9 +1,11 @@
 import type { Logger } from 'pino';
 import { chunks } from '../plugin/values';
-import type { Connection } from '../runtime/connection';
-import { JobQueue } from '../runtime/job-queue';
-import { Store, type Area } from '../runtime/store';
-import { ACTIONS, SharedLimitControls } from '../registry';
+import type { Connection } from '../store/connection';
+import { JobQueue } from '../store/job-queue';
+import { Store, type Area } from '../store/store';
+import { ACTIONS } from '../registry';
+import { ProxiedLimits } from '../gate/callers/proxied-limits';
+import { SharedLimitControls } from '../gate/shared/controls';
 import { Columns } from './columns';
 import { Context } from './context';
 import { Limiters } from './limiters';
@@ -106,6 +108,11 @@ export class Engine {
     for (const workflows of chunks(await this.workflows.list(), WORKFLOWS_READ_AT_ONCE)) {
       yield* (await Promise.all(workflows.map(({ workflow_id }) => readSteps(this.context, workflow_id)))).flat();
     }
+  }
+
+  /** The shared limits, as the proxy draws on them. The caller closes them. */
+  openForProxy(): ProxiedLimits {
+    return new ProxiedLimits(this.store);
   }
 
   /** Rejects while Redis does not answer, or takes no writes. */

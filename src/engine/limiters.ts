@@ -1,4 +1,4 @@
-import type { GateStatus } from '../runtime/gate';
+import type { GateStatus } from '../gate/gate';
 import type { Context } from './context';
 import { readReleases } from './releases';
 import type { ReleasesView } from './views';

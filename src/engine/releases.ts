@@ -1,6 +1,6 @@
 /** The times of a limiter's latest releases. They are kept apart from the rows, so that a chart reads no row. */
 import { isoTime } from '../plugin/values';
-import { asList, type Effect } from '../runtime/store';
+import { asList, type Effect } from '../store/store';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import type { ReleasesView } from './views';

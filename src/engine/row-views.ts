@@ -1,6 +1,6 @@
 /** Rows as the API lists them. A waiting cell's position and time are not stored; they are asked of its limiter. */
 import type { Action } from '../plugin/action';
-import type { Whereabouts } from '../runtime/gate';
+import type { Whereabouts } from '../gate/gate';
 import { isoTime, own } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context } from './context';

@@ -1,5 +1,5 @@
 import { RowgateError, show } from '../plugin/errors';
-import type { Effect } from '../runtime/store';
+import type { Effect } from '../store/store';
 import { FIRST_ROWS } from './adding/add-rows';
 import type { Chain } from './chain';
 import type { Context } from './context';

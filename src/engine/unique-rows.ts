@@ -1,5 +1,5 @@
 import { RowgateError } from '../plugin/errors';
-import type { Effect } from '../runtime/store';
+import type { Effect } from '../store/store';
 import type { OnRepeats } from './adding/build-index';
 import { digestIn, entriesOf, findTaken, readyIndex } from './adding/unique-values';
 import type { Chain } from './chain';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { asList } from '../runtime/store';
+import { asList } from '../store/store';
 import { isoTime } from '../plugin/values';
 import { dropIndexes } from './adding/unique-values';
 import type { Context, WorkflowReply } from './context';

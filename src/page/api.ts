@@ -15,7 +15,7 @@ import type {
 } from '../engine/views';
 import type { Problem } from '../plugin/errors';
 import type { InputKind } from '../plugin/inputs';
-import type { GateStatus as LimiterStatus } from '../runtime/gate';
+import type { GateStatus as LimiterStatus } from '../gate/gate';
 import { currentKey, signOut } from './session';
 
 export type { LimiterStatus, Problem };

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import type { Sheet } from '../support/api';
 import { expectFailure } from '../support/problems';
 import { freshNamespace, startRedis } from '../support/redis';

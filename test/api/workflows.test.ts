@@ -1,7 +1,7 @@
 import pino from 'pino';
 import { schemas } from '../../src';
 import { Context } from '../../src/engine/context';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { ACTIONS } from '../../src/registry';
 import type { Api, Sheet } from '../support/api';
 import { startDestination } from '../support/destination';

@@ -1,5 +1,5 @@
 import { createSharedLimit, type SharedLimitInput, type SharedLimitOptions } from '../../src';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { freshStore } from '../support/redis';
 import { startTestServer } from '../support/server';

@@ -4,7 +4,7 @@ import { matching, withStatus } from '../../src/engine/labels';
 import type { Row } from '../../src/engine/model';
 import { baselineOf, deletion } from '../../src/engine/store/records';
 import { CELL_STATUSES, ROW_STATUSES } from '../../src/engine/views';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { when } from '../support/problems';
 import { redisClient, startRedis } from '../support/redis';
 import { N_COLUMN, range, startTestServer } from '../support/server';

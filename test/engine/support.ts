@@ -2,7 +2,7 @@ import pino from 'pino';
 import { Context } from '../../src/engine/context';
 import { Workflows } from '../../src/engine/workflows';
 import { ACTIONS } from '../../src/registry';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { freshStore } from '../support/redis';
 

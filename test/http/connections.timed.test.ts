@@ -2,7 +2,7 @@ import { createServer as createHttpsServer } from 'node:https';
 import { createServer } from 'node:net';
 import tls from 'node:tls';
 import { createSharedLimit } from '../../src/index';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { fullestWindow } from '../support/pace';
 import { RELEASE, SAVE, startProxy, TURN, type RedisProxy } from '../support/proxy';

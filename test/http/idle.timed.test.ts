@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { buildRequest } from '../../actions/http_api_call/request';
-import { send } from '../../actions/http_api_call/send';
+import { send } from '../../src/http/send';
 import { listen } from './support';
 
 /** A destination that keeps its connections, and the POSTs to it. */

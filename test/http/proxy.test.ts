@@ -4,7 +4,7 @@ import { createServer, request as sendOn, type IncomingMessage, type Server } fr
 import { createServer as createHttpsServer } from 'node:https';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup, tempDir } from '../support/cleanup';
 import { startDestination } from '../support/destination';
 import { spawnServe } from '../support/process';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { isPublicAddress } from '../../actions/http_api_call/public-address';
+import { isPublicAddress } from '../../src/http/public-address';
 import { startDestination, type Call } from '../support/destination';
 import { callStep, startTestServer } from '../support/server';
 import { callWith, pairs, setSecret } from './support';

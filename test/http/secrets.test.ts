@@ -1,5 +1,5 @@
 import { Secrets } from '../../actions/http_api_call/secrets';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { startDestination, type Script } from '../support/destination';
 import { freshStore, redisClient } from '../support/redis';
 import { callStep, limiterStep, startTestServer } from '../support/server';

@@ -1,6 +1,6 @@
-import { OwnedLimiter } from '../../actions/rate_limiter/release/owned-limiter';
-import { Turns } from '../../actions/rate_limiter/release/turns';
-import { Store } from '../../src/runtime/store';
+import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
+import { Turns } from '../../src/gate/limiter/turns';
+import { Store } from '../../src/store/store';
 import { FASTEST, openLimiter, recordingLimiter } from '../support/library';
 import { freshStore, redisClient } from '../support/redis';
 import { range } from '../support/server';

@@ -1,7 +1,7 @@
 /** What commit 2b93a8b stored reads as it did then, and the work goes on from where it was. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { throttleOn } from '../../actions/throttle/library';
+import { throttleOn } from '../../src/library/throttle';
 import { RetryLater, type ReleasedRow } from '../../src';
 import { setSecret } from '../http/support';
 import { resultsOf } from '../run/job';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { freshStore, redisClient } from '../support/redis';
 

@@ -1,4 +1,4 @@
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { startDestination, type Reply, type Script } from '../support/destination';
 import { freshStore, REFUSE_WRITES, redisClient, startRedis } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { startDestination } from '../support/destination';
 import { RELEASE, startProxy } from '../support/proxy';

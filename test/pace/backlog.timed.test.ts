@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS } from '../../src/runtime/timers';
+import { MAX_TIMER_MS } from '../../src/timing/timers';
 import { onCleanup } from '../support/cleanup';
 import { recordingLimiter, rowsNamed } from '../support/library';
 import { redisClient, startRedis } from '../support/redis';

@@ -2,7 +2,7 @@ import { injectedClock } from '../support/clock';
 import { startDestination, type Script } from '../support/destination';
 import { fullestWindow, smallestGapMs } from '../support/pace';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
-import type { Store } from '../../src/runtime/store';
+import type { Store } from '../../src/store/store';
 import { until } from '../support/wait';
 
 const START = Date.parse('2030-01-07T12:00:00Z');

@@ -1,4 +1,4 @@
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { FASTEST, frozenChain, GAP_MS, paced } from '../http/support';
 import { startDestination } from '../support/destination';
 import { freshStore, redisClient } from '../support/redis';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { judgeReply, needsBody } from '../../src/replies/verdict';
+import { judgeReply, needsBody } from '../../src/http/replies/verdict';
 
 const nowMs = Date.parse('2030-01-07T09:00:00Z');
 const judge = (status: number, body?: unknown, headers = {}, method = 'POST') =>

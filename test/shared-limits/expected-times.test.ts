@@ -3,8 +3,8 @@ import fc from 'fast-check';
 import { forecast } from '../../src/index';
 import { closeScope, openScope } from '../support/cleanup';
 import { drivenGate, ID } from '../support/driven-gate';
-import { readSettings, windowMsOf } from '../../actions/rate_limiter/shared/settings';
-import { SharedLimits } from '../../actions/rate_limiter/shared/shared-limits';
+import { readSettings, windowMsOf } from '../../src/gate/shared/settings';
+import { SharedLimits } from '../../src/gate/shared/shared-limits';
 import { HEAVY_TEST_MS } from '../support/wait';
 import { NAME, simulation, START } from './simulation';
 

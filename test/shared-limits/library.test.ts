@@ -1,5 +1,5 @@
 import { createSharedLimit, type SharedLimitOptions } from '../../src';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { openLimiter, refusalOf } from '../support/library';
 import { freshStore, redisClient, startRedis } from '../support/redis';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { checkLimitName, readSettings } from '../../actions/rate_limiter/shared/settings';
+import { checkLimitName, readSettings } from '../../src/gate/shared/settings';
 import type { Problem } from '../../src/plugin/errors';
 import { codesOf } from '../support/problems';
 

@@ -1,11 +1,11 @@
 import type { Feedback } from '../../src/plugin/feedback';
-import { rateLimiterOn } from '../../actions/rate_limiter/library/rate-limiter';
-import { LIMITERS_QUEUE } from '../../actions/rate_limiter/limiters';
-import { OwnedLimiter } from '../../actions/rate_limiter/release/owned-limiter';
-import { Turns, type Release, type Turn } from '../../actions/rate_limiter/release/turns';
-import { reportOf } from '../../actions/rate_limiter/reports';
-import { readSettings } from '../../actions/rate_limiter/shared/settings';
-import { SharedLimits } from '../../actions/rate_limiter/shared/shared-limits';
+import { rateLimiterOn } from '../../src/library/rate-limiter';
+import { LIMITERS_QUEUE } from '../../src/gate/limiter/limiters';
+import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
+import { Turns, type Release, type Turn } from '../../src/gate/limiter/turns';
+import { reportOf } from '../../src/gate/turn/reports';
+import { readSettings } from '../../src/gate/shared/settings';
+import { SharedLimits } from '../../src/gate/shared/shared-limits';
 import { onCleanup } from '../support/cleanup';
 import { injectedClock } from '../support/clock';
 import { redisClient } from '../support/redis';

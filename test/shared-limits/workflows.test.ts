@@ -1,5 +1,5 @@
-import { SharedLimits } from '../../actions/rate_limiter/shared/shared-limits';
-import { Store } from '../../src/runtime/store';
+import { SharedLimits } from '../../src/gate/shared/shared-limits';
+import { Store } from '../../src/store/store';
 import type { StepSpec } from '../support/api';
 import { startDestination, type Script } from '../support/destination';
 import { smallestGapMs } from '../support/pace';

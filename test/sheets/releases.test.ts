@@ -1,7 +1,7 @@
 import { notingRelease } from '../../src/engine/releases';
 import { Limiters } from '../../src/engine/limiters';
 import { Steps } from '../../src/engine/steps';
-import { SharedLimitControls } from '../../src/registry';
+import { SharedLimitControls } from '../../src/gate/shared/controls';
 import { idleContext } from '../engine/support';
 import { expectFailure, when } from '../support/problems';
 import { limiterStep, N_COLUMN, numberedRows, range } from '../support/server';

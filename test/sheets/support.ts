@@ -1,7 +1,7 @@
 import type { RowView } from '../../src/engine/views';
 import type { Sheet } from '../support/api';
 import { freshStore, redisClient } from '../support/redis';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { startTestServer } from '../support/server';
 
 /** A server, and a look at the keys that it keeps for a sheet. */

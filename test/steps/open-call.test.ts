@@ -1,6 +1,6 @@
 import { Expiry } from '../../src/engine/work/expiry';
 import { Pacing } from '../../src/engine/work/pacing';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import type { StepSpec } from '../support/api';
 import { onCleanup } from '../support/cleanup';
 import { startDestination, type Reply } from '../support/destination';

@@ -1,5 +1,5 @@
-import { StoreClock } from '../../actions/rate_limiter/release/store-clock';
-import { Store } from '../../src/runtime/store';
+import { StoreClock } from '../../src/gate/turn/store-clock';
+import { Store } from '../../src/store/store';
 import { onCleanup } from './cleanup';
 import { freshStore, redisClient } from './redis';
 

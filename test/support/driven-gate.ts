@@ -1,7 +1,7 @@
-import { rateLimiterOn } from '../../actions/rate_limiter/library/rate-limiter';
-import { LIMITERS_QUEUE } from '../../actions/rate_limiter/limiters';
-import { OwnedLimiter } from '../../actions/rate_limiter/release/owned-limiter';
-import { Turns, type Ending, type Release, type Turn } from '../../actions/rate_limiter/release/turns';
+import { rateLimiterOn } from '../../src/library/rate-limiter';
+import { LIMITERS_QUEUE } from '../../src/gate/limiter/limiters';
+import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
+import { Turns, type Ending, type Release, type Turn } from '../../src/gate/limiter/turns';
 import { onCleanup } from './cleanup';
 import { injectedClock } from './clock';
 import { redisClient } from './redis';

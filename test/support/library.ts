@@ -1,6 +1,6 @@
-import { rateLimiterOn } from '../../actions/rate_limiter/library/rate-limiter';
+import { rateLimiterOn } from '../../src/library/rate-limiter';
 import { createRateLimiter, type RateLimiter, type RateLimiterOptions, type ReleasedRow } from '../../src/index';
-import type { Store } from '../../src/runtime/store';
+import type { Store } from '../../src/store/store';
 import { onCleanup } from './cleanup';
 import { freshStore } from './redis';
 import { until } from './wait';

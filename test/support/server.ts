@@ -1,7 +1,7 @@
 import pino from 'pino';
 import { serveEngine } from '../../src/api/server';
 import { Engine } from '../../src/engine/engine';
-import { Store } from '../../src/runtime/store';
+import { Store } from '../../src/store/store';
 import { apiClient } from './api';
 import { onCleanup } from './cleanup';
 import { freshStore } from './redis';

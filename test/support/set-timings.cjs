@@ -1,2 +1,2 @@
 // Loaded into a child process before its program: see timings.ts.
-Object.assign(require('../../dist/src/runtime/timings.js').TIMINGS, JSON.parse(process.env.TEST_TIMINGS));
+Object.assign(require('../../dist/src/timing/timings.js').TIMINGS, JSON.parse(process.env.TEST_TIMINGS));

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { TIMINGS, type Timings } from '../../src/runtime/timings';
+import { TIMINGS, type Timings } from '../../src/timing/timings';
 import { onCleanup } from './cleanup';
 
 const DEFAULTS = { ...TIMINGS };

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { throttleOn } from '../../actions/throttle/library';
+import { throttleOn } from '../../src/library/throttle';
 import { createThrottle, type ThrottleOptions } from '../../src/index';
 import { closeScope, onCleanup, openScope } from '../support/cleanup';
 import { injectedClock } from '../support/clock';

@@ -4,8 +4,9 @@
  */
 import type { IncomingMessage } from 'node:http';
 import { RowgateError } from '../../plugin/errors';
-import { connect, CONNECT_WITHIN_MS, type Body } from '../../registry';
-import { replyTimeout } from '../../runtime/timers';
+import { connect, CONNECT_WITHIN_MS } from '../../http/connect';
+import type { Body } from '../../gate/callers/reply';
+import { replyTimeout } from '../../timing/timers';
 import type { RequestBody } from './request-bodies';
 
 export interface Forwarded {

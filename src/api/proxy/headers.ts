@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { invalidValue, refusal } from '../../plugin/errors';
 import { toNumber } from '../../plugin/values';
-import type { CallOptions } from '../../registry';
+import type { CallOptions } from '../../gate/callers/options';
 
 const DEFAULT_MAX_WAIT_SECONDS = '300';
 const FOR_ONE_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|rowgate-.*)$/;

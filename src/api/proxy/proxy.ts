@@ -4,7 +4,11 @@ import { STATUS_CODES, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { Socket } from 'node:net';
 import type { FastifyBaseLogger, FastifyReply, FastifyRequest } from 'fastify';
 import { RowgateError, traceOf } from '../../plugin/errors';
-import { AGAIN, readCallOptions, receive, WaitTooLong, type Body, type ProxiedLimits } from '../../registry';
+import { AGAIN } from '../../gate/callers/callers';
+import { readCallOptions } from '../../gate/callers/options';
+import { receive, type Body } from '../../gate/callers/reply';
+import { WaitTooLong } from '../../gate/callers/errors';
+import type { ProxiedLimits } from '../../gate/callers/proxied-limits';
 import { bodyOf, forward } from './forward';
 import { NO_SCRIPTS, optionsIn, replyHeaders, requestHeaders } from './headers';
 import { RequestBodies } from './request-bodies';

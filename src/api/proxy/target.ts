@@ -1,6 +1,6 @@
 /** Reads a proxied request's URL. Its path is passed on as it came, so nothing here may let it leave the upstream. */
 import { RowgateError } from '../../plugin/errors';
-import { noSuchProxy } from '../../registry';
+import { noSuchProxy } from '../../gate/callers/proxied-limits';
 
 export const PROXY_PATH = '/proxy/';
 const PARTS = new RegExp(`^${PROXY_PATH}([\\w.-]{1,100})/([\\w-]{1,100})([/?].*)?$`, 's');

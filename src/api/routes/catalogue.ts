@@ -2,7 +2,8 @@
 import type { Engine } from '../../engine/engine';
 import type { Action } from '../../plugin/action';
 import { namesSharedLimit } from '../../plugin/configure';
-import { ACTIONS, forecast } from '../../registry';
+import { ACTIONS } from '../../registry';
+import { forecast } from '../../library/forecast';
 import { route } from '../route';
 import { anyObject, count, flag, listOf, object, text, timeOrNull } from '../shapes';
 

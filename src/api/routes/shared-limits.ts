@@ -1,4 +1,4 @@
-import { SHARED_LIMIT_SCHEMA as settings } from '../../registry';
+import { SETTINGS_SCHEMA as settings } from '../../gate/shared/settings';
 import { PROXY_PATH } from '../proxy/target';
 import { route, type Call } from '../route';
 import { count, flag, listOf, object, text, timeOrNull } from '../shapes';

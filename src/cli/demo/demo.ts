@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import { pino } from 'pino';
 import { startServer } from '../../api/server';
-import { connect, type Connection } from '../../runtime/connection';
+import { connect, type Connection } from '../../store/connection';
 import { newApiKey } from '../data-dir';
 import { openRedis } from '../open-redis';
 import type { StoreOptions } from '../options';

@@ -1,5 +1,5 @@
 /** What a run says when something other than its pace keeps rows waiting. */
-import type { SharedLimitData } from '../../registry';
+import type { SharedLimitData } from '../../gate/shared/controls';
 import type { LimiterStatus } from './sheet';
 import { localTime } from './wording';
 

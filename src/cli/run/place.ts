@@ -1,8 +1,8 @@
 /** Where in Redis a run is kept, and the move from where format 1 kept it. */
 import { createHash } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { connect, type Client, type Connection } from '../../runtime/connection';
-import { Store, type Area } from '../../runtime/store';
+import { connect, type Client, type Connection } from '../../store/connection';
+import { Store, type Area } from '../../store/store';
 
 /** A run has an area of the namespace that the server and the library use, so that it finds their shared limits. */
 export interface Place {

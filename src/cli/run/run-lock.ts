@@ -1,5 +1,5 @@
 import { RowgateError } from '../../plugin/errors';
-import { connect, keyPrefixOf, type Connection } from '../../runtime/connection';
+import { connect, keyPrefixOf, type Connection } from '../../store/connection';
 
 /**
  * Keeps a second process off a run, where both would store the file's rows and so send each one twice.

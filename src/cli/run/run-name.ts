@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { digestOf } from '../../engine/adding/digest';
 import type { Program } from '../../plugin/action';
-import { Store, type Area, type StoreOptions } from '../../runtime/store';
+import { Store, type Area, type StoreOptions } from '../../store/store';
 
 /**
  * What a namespace remembers of a workflow's name. A run with `unique_by` stays in the area of its first file, and is

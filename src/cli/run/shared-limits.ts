@@ -2,7 +2,8 @@
 import type { Engine } from '../../engine/engine';
 import type { NodeView } from '../../engine/views';
 import { namesSharedLimit } from '../../plugin/configure';
-import { ACTIONS, type SharedLimitSettings } from '../../registry';
+import { ACTIONS } from '../../registry';
+import type { SharedLimitSettings } from '../../gate/shared/settings';
 import type { Progress } from './progress';
 import type { WorkflowFile } from './workflow-file';
 

@@ -3,8 +3,9 @@ import type { Engine } from '../../engine/engine';
 import type { NodeView, RowQuery, RowView, SheetSummary } from '../../engine/views';
 import type { Action } from '../../plugin/action';
 import { hasCode } from '../../plugin/errors';
-import type { GateStatus } from '../../runtime/gate';
-import { ACTIONS, type SharedLimitData } from '../../registry';
+import type { GateStatus } from '../../gate/gate';
+import { ACTIONS } from '../../registry';
+import type { SharedLimitData } from '../../gate/shared/controls';
 import { limitsNamedBy } from './shared-limits';
 
 export const PAGE_SIZE = 200;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { GateStatus } from '../../runtime/gate';
+import type { GateStatus } from '../../gate/gate';
 import { limiterNotices, sharedLimitNotices } from './notices';
 import type { Progress } from './progress';
 import { finishedCount, type LimiterStatus, type Sheet } from './sheet';

@@ -2,7 +2,8 @@ import { readFile, stat } from 'node:fs/promises';
 import { invalidValue, problemsOf, RowgateError, show, toError, type Problem } from '../../plugin/errors';
 import { parseSettings } from '../../plugin/long-numbers';
 import { isRecord, type Values } from '../../plugin/values';
-import { checkLimitName, readDeclaration, type Declaration } from '../../registry';
+import { checkLimitName } from '../../gate/shared/settings';
+import { readDeclaration, type Declaration } from '../../gate/shared/declare';
 
 const MAX_FILE_BYTES = 4 * 1024 * 1024;
 const MAX_SHARED_LIMITS = 100;

@@ -4,7 +4,7 @@
  */
 import { hasCode, refuseIfAny, RowgateError, type Problem } from '../../plugin/errors';
 import { isNestedDeeperThan, MAX_NESTING, MAX_ROW_BYTES } from '../../plugin/values';
-import type { Effect } from '../../runtime/store';
+import type { Effect } from '../../store/store';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Row } from '../model';

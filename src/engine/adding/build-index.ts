@@ -5,7 +5,7 @@
 import { RowgateError, show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { own } from '../../plugin/values';
-import { asList } from '../../runtime/store';
+import { asList } from '../../store/store';
 import type { Context } from '../context';
 import { walk } from '../finding/walk';
 import type { Row, UniqueIndex, Workflow } from '../model';

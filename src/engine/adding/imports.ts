@@ -1,7 +1,7 @@
 /** An import is a file that arrives in batches. Its record says how far it has come, and which rows are its own. */
 import { invalidValue, refusal, RowgateError, show } from '../../plugin/errors';
 import { isoTime } from '../../plugin/values';
-import { asList, type Effect } from '../../runtime/store';
+import { asList, type Effect } from '../../store/store';
 import type { Context } from '../context';
 import type { Import, Stored } from '../model';
 import { decode, encode } from '../store/records';

@@ -1,6 +1,6 @@
 /** The index of a unique column: which row has each value. */
 import { chunks, own, toText, type Values } from '../../plugin/values';
-import { asList, type Effect } from '../../runtime/store';
+import { asList, type Effect } from '../../store/store';
 import type { Context } from '../context';
 import type { Row, UniqueIndex, Workflow } from '../model';
 import { digestOf } from './digest';

@@ -1,6 +1,6 @@
 import { toError } from '../../plugin/errors';
 import { isoTime } from '../../plugin/values';
-import type { StoreEvent } from '../../runtime/events';
+import type { StoreEvent } from '../../store/events';
 import type { Context } from '../context';
 import { postAlert } from './post-alert';
 

@@ -1,6 +1,6 @@
-import { connect } from '../../registry';
-import { isSuccess } from '../../replies/verdict';
-import { replyTimeout } from '../../runtime/timers';
+import { connect } from '../../http/connect';
+import { isSuccess } from '../../http/replies/verdict';
+import { replyTimeout } from '../../timing/timers';
 
 const POST_WITHIN_MS = 5000;
 

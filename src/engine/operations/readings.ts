@@ -1,5 +1,5 @@
 import { hasCode } from '../../plugin/errors';
-import type { GateCounts } from '../../runtime/gate';
+import type { GateCounts } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { atLimiter, withCell, yetToPass, type RowSet } from '../labels';

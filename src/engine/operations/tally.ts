@@ -1,5 +1,5 @@
 import type { Feedback } from '../../plugin/feedback';
-import { FEEDBACK, VERDICTS } from '../../replies/table';
+import { FEEDBACK, VERDICTS } from '../../http/replies/table';
 
 export interface StepTally {
   /** By verdict. */

@@ -1,7 +1,7 @@
 /** The stored form of a workflow or a row: a revision token, then JSON. Between the two, stops.lua may put a mark. */
 import { randomUUID } from 'node:crypto';
 import { copyWith } from '../../plugin/values';
-import type { Effect } from '../../runtime/store';
+import type { Effect } from '../../store/store';
 import { labelsOf } from '../labels';
 import type { Row, Stored, Workflow } from '../model';
 

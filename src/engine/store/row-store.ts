@@ -1,4 +1,4 @@
-import { asList, storeFull, type TextProgram } from '../../runtime/store';
+import { asList, storeFull, type TextProgram } from '../../store/store';
 import { labelsOf, type Counts, type RowSet } from '../labels';
 import type { Row, Span, Stored } from '../model';
 import { decodeRow, encodeRow, newRev, type Change, type CommitResult, type Consequences } from './records';

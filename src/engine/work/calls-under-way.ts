@@ -1,4 +1,4 @@
-import { within } from '../../runtime/timers';
+import { within } from '../../timing/timers';
 
 /** The calls that this process has open, so that a clean stop knows how long they can take. */
 export class CallsUnderWay {

@@ -1,7 +1,7 @@
 /** Deletes complete rows once they are older than their workflow's `keep_finished_days`. */
 import { hasCode } from '../../plugin/errors';
-import { asList, type Effect } from '../../runtime/store';
-import { Repeater } from '../../runtime/timers';
+import { asList, type Effect } from '../../store/store';
+import { Repeater } from '../../timing/timers';
 import type { Context } from '../context';
 import { deleteRows } from '../finding/delete-rows';
 import { walk } from '../finding/walk';

@@ -1,4 +1,4 @@
-import type { Effect } from '../../runtime/store';
+import type { Effect } from '../../store/store';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Row } from '../model';

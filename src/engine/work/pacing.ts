@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Outcome } from '../../plugin/action';
-import type { Admission, Flight } from '../../runtime/gate';
-import type { Effect } from '../../runtime/store';
+import type { Admission, Flight } from '../../gate/gate';
+import type { Effect } from '../../store/store';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { isFinished, type Row, type Step } from '../model';

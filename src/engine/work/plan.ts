@@ -1,4 +1,4 @@
-import type { Plan } from '../../runtime/gate';
+import type { Plan } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Step } from '../model';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Flight, FlightResult, GateWorker, Plan } from '../../runtime/gate';
+import type { Flight, FlightResult, GateWorker, Plan } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { isFinished } from '../model';

@@ -1,6 +1,6 @@
 import { copyWith } from '../../plugin/values';
-import type { Flight } from '../../runtime/gate';
-import type { Effect } from '../../runtime/store';
+import type { Flight } from '../../gate/gate';
+import type { Effect } from '../../store/store';
 import { labelsOf } from '../labels';
 import { stopped, type Row, type Stored } from '../model';
 import { baselineOf, saving, type Baseline, type CommitResult, type Consequences } from '../store/records';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { KEEP_WITHIN_MS } from '../../runtime/job-queue';
-import { Alarm } from '../../runtime/timers';
+import { KEEP_WITHIN_MS } from '../../store/job-queue';
+import { Alarm } from '../../timing/timers';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { decodeRow } from '../store/records';

@@ -1,4 +1,5 @@
-import type { SharedLimitData as SharedLimit, SharedLimitSettings as Settings } from '../../registry';
+import type { SharedLimitData as SharedLimit } from '../../gate/shared/controls';
+import type { SharedLimitSettings as Settings } from '../../gate/shared/settings';
 import { call } from '../api';
 import { LIVE_EVERY_MS, useLoad } from '../hooks';
 

@@ -1,4 +1,4 @@
-import type { VerdictName } from '../../replies/table';
+import type { VerdictName } from '../../http/replies/table';
 import { Icon } from '../ui/icon';
 import { Conditions, type VariableProps } from './conditions';
 import type { Condition, ConditionGroup } from './draft';

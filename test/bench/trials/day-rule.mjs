@@ -2,9 +2,9 @@
 import { fileURLToPath } from 'node:url';
 import { load } from '../build.mjs';
 
-const { Store } = load('src/runtime/store.js');
-const { SHARED_FILES } = load('actions/rate_limiter/lua-files.js');
-const { SharedLimits } = load('actions/rate_limiter/shared/shared-limits.js');
+const { Store } = load('src/store/store.js');
+const { SHARED_FILES } = load('src/gate/lua-files.js');
+const { SharedLimits } = load('src/gate/shared/shared-limits.js');
 
 const CLOCK = "local function clock() return tonumber(redis.call('GET', 'clock')) end";
 const MIDNIGHT = Date.parse('2030-01-07T00:00:00Z');

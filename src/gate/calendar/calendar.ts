@@ -1,0 +1,99 @@
+/** The one reading of a limiter's settings in time. The gate, the forecast and expected times all go by it. */
+import { periodMs, type PaceInputs } from './pace';
+import { MINUTES_A_DAY, readDays, readHours } from './sending-period';
+import { DAY_MS, WallClock } from './wall-clock';
+
+/** A span of time, within one local date, in which the rules do not change. */
+export interface Span {
+  startsAt: number;
+  endsAt: number;
+  isOpen: boolean;
+  date: number;
+  dateEndsAt: number;
+  /** In whole milliseconds, rounded up, as the store's clock counts no finer. */
+  gapMs: number;
+  dailyLimit?: number;
+  maxInFlight?: number;
+}
+
+/** 1970-01-01 was a Thursday. */
+const weekdayOf = (date: number) => (((date + 3) % 7) + 7) % 7;
+
+export class Calendar {
+  readonly gapMs: number;
+  /** Nothing but the gap holds rows back. */
+  readonly isPlain: boolean;
+  private readonly clock: WallClock;
+  private readonly weekdays?: Set<number>;
+  private readonly hours: { startMinute: number; lengthMinutes: number };
+  private readonly dates = new Map<number, Span[]>();
+
+  constructor(private readonly inputs: PaceInputs) {
+    // With no `requests`, a shared limit alone sets the pace.
+    this.gapMs = inputs.requests ? Math.ceil(periodMs(inputs) / Number(inputs.requests)) : 0;
+    this.isPlain = !inputs.send_days && !inputs.send_hours && !inputs.daily_limit;
+    this.clock = new WallClock(inputs.timezone ?? 'UTC');
+    this.weekdays = inputs.send_days ? readDays(inputs.send_days) : undefined;
+    this.hours = inputs.send_hours ? readHours(inputs.send_hours) : { startMinute: 0, lengthMinutes: MINUTES_A_DAY };
+  }
+
+  spanAt(epochMs: number): Span {
+    for (let date = Math.floor(epochMs / DAY_MS) - 1; ; date++) {
+      const span = this.spansOf(date).find(({ endsAt }) => epochMs < endsAt);
+      if (span) return span;
+    }
+  }
+
+  private spansOf(date: number): Span[] {
+    let spans = this.dates.get(date);
+    if (!spans) this.dates.set(date, (spans = this.divide(date)));
+    return spans;
+  }
+
+  /** A date can hold the end of yesterday's sending period as well as the start of its own. */
+  private divide(date: number): Span[] {
+    const { daily_limit, max_in_flight } = this.inputs;
+    const dateEndsAt = this.clock.instant(date + 1, 0);
+    const spans: Span[] = [];
+    let startsAt = this.clock.instant(date, 0);
+    const extendTo = (end: number, isOpen: boolean, gapMs: number) => {
+      const endsAt = Math.min(end, dateEndsAt);
+      if (endsAt <= startsAt) return;
+      const dailyLimit = daily_limit ? Number(daily_limit) : undefined;
+      const maxInFlight = max_in_flight ? Number(max_in_flight) : undefined;
+      spans.push({ startsAt, endsAt, isOpen, date, dateEndsAt, gapMs, dailyLimit, maxInFlight });
+      startsAt = endsAt;
+    };
+
+    for (const firstDay of [date - 1, date]) {
+      if (this.weekdays && !this.weekdays.has(weekdayOf(firstDay))) continue;
+      const opensAt = this.clock.instant(firstDay, this.hours.startMinute);
+      const closesAt = this.clock.instant(firstDay, this.hours.startMinute + this.hours.lengthMinutes);
+      extendTo(opensAt, false, this.gapMs);
+      extendTo(closesAt, true, this.gapIn(closesAt - opensAt));
+    }
+    extendTo(dateEndsAt, false, this.gapMs);
+    return spans;
+  }
+
+  /** A day's rows are spread over its sending period, so one that a clock change lengthens holds no more of them. */
+  private gapIn(lengthMs: number): number {
+    const { per, send_hours, requests } = this.inputs;
+    return requests && per === 'day' && send_hours
+      ? Math.max(this.gapMs, Math.ceil(lengthMs / Number(requests)))
+      : this.gapMs;
+  }
+}
+
+const MAX_CACHED = 100;
+const cached = new Map<string, Calendar>();
+
+/** The calendar for inputs as the store keeps them. A calendar remembers the dates that it has worked out. */
+export function calendarFor(inputsJson: string): Calendar {
+  let calendar = cached.get(inputsJson);
+  if (!calendar) {
+    if (cached.size >= MAX_CACHED) cached.clear();
+    cached.set(inputsJson, (calendar = new Calendar(JSON.parse(inputsJson) as PaceInputs)));
+  }
+  return calendar;
+}

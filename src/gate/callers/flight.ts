@@ -1,0 +1,71 @@
+import type { Cost } from '../../plugin/action';
+import type { Feedback } from '../../plugin/feedback';
+import type { Store } from '../../store/store';
+import { SHARED_JITTER_MS } from '../limiter/releaser';
+import type { StoreClock } from '../turn/store-clock';
+import { reportOf } from '../turn/reports';
+import type { Call } from './line';
+import type { LimitFacts, Slot, Update } from './turns';
+
+/** The last of so many refusals goes to the caller. */
+const MAX_REFUSALS = 20;
+
+/** The instance, as its flights see it. */
+export interface FlightOwner {
+  store: Store;
+  clock: StoreClock;
+  tell(flight: Flight, update: Update): void;
+}
+
+/** A call that has its slot. It keeps a place in flight until it is finished. */
+export class Flight {
+  private isOver = false;
+  private leftAt: number;
+
+  constructor(
+    private readonly owner: FlightOwner,
+    readonly call: Call,
+    readonly slot: Slot,
+    readonly limit: LimitFacts,
+    readonly process: string,
+  ) {
+    this.leftAt = slot.at;
+  }
+
+  get lateMs(): number {
+    return this.owner.clock.now() - this.leftAt;
+  }
+
+  /** Whether a refusal of this attempt is followed by another. */
+  get mayRepeat(): boolean {
+    return this.call.refusals + 1 < MAX_REFUSALS;
+  }
+
+  /** The call is leaving now. If that is late, the destination counts it from now, and so must the limit. */
+  readonly leaves = (): void => {
+    if (this.isOver || this.lateMs <= SHARED_JITTER_MS) return;
+    this.leftAt = Math.floor(this.owner.clock.now());
+    this.owner.tell(this, { slot: this.slot, leftAt: this.leftAt });
+  };
+
+  /** The head of a reply says that nothing remains, and its body may take minutes. */
+  reportUsedUp(usedUp: Feedback['usedUp']): void {
+    if (usedUp && !this.isOver) this.owner.tell(this, { slot: this.slot, usedUp });
+  }
+
+  /** A flight that is over ignores this. Without `feedback`, the call keeps what it was charged. */
+  finish(feedback?: Feedback, costs?: Cost): void {
+    this.end({ how: 'ended', report: feedback && reportOf(this.owner.store, feedback, { costs }) });
+  }
+
+  /** The call was never made. */
+  giveBack(): void {
+    this.end({ how: 'unused' });
+  }
+
+  private end(update: Omit<Update, 'slot'>): void {
+    if (this.isOver) return;
+    this.isOver = true;
+    this.owner.tell(this, { slot: this.slot, ...update });
+  }
+}

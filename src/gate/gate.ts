@@ -1,0 +1,136 @@
+/** What an action that parks rows offers to the engine. */
+import type { Effect, Store } from '../store/store';
+import type { Action, Cost } from '../plugin/action';
+import type { Departure, Feedback } from '../plugin/feedback';
+import type { Values } from '../plugin/values';
+
+/** A released row. It stays in flight, and returns to its lane if this process dies, until an effect ends its flight. */
+export interface Flight {
+  limiterId: string;
+  rowId: string;
+  /** The account of the limiter's own budget that its slot came from: see `Plan`. */
+  account: string;
+  /** Present if the limiter draws on a shared limit for this flight. With a `problem` it could not, and never can. */
+  shared?: { cost?: Cost; problem?: string };
+  releasedAtMs: number;
+  /** The row's record, read from the limiter's `source` at the moment of release. */
+  data: string | undefined;
+  depart: Departure;
+  /** A guard: this process still has the flight. */
+  isOurs(): Effect;
+  /** `again` returns the row to the front of the line that it came from. */
+  end(how: 'done' | 'again'): Effect;
+  /** The flight goes on, but no longer counts towards `max_in_flight`. */
+  freePlace(): Effect;
+  /** `reply` is where a shared limit reads the call's true cost. */
+  report(stepId: string, feedback: Feedback, reply?: unknown): Effect;
+}
+
+/** What a limiter must know of the steps after it. */
+export interface Plan {
+  /** What a released row meets first. A slot of a shared limit is for a call, so none is taken before a sleep. */
+  entry: 'call' | 'sleep' | 'nothing';
+  /**
+   * A call that cannot use the slot which its row took at the limiter has a line and an account of its own, named
+   * after a step. This gives that name by step id. A step that is not here draws on the main account, `''`.
+   */
+  accounts: Record<string, string>;
+}
+
+/**
+ * Undefined if an effect has ended the flight, or else how the gate should end it. A cost means that the row was
+ * released at another, so the release is to be taken back.
+ */
+export type FlightResult = 'done' | 'again' | { cost?: Cost } | undefined;
+
+export interface GateWorker {
+  /** Awaited before a limiter's first release, and again after each change to it. */
+  prepare(limiterId: string): Promise<Plan>;
+  /** This process no longer owns the limiter. */
+  forget(limiterId: string): void;
+  run(flight: Flight): Promise<FlightResult>;
+}
+
+export type WaitingFor = 'gap' | 'send_hours' | 'daily_limit' | 'hold' | 'in_flight' | 'paused' | 'shared_limit';
+
+export interface Position {
+  /** 1 goes next. */
+  position: number;
+  /** Null while paused, and when a calendar puts it more than ten years away. */
+  expected_release_at: string | null;
+  waiting_for: WaitingFor;
+}
+
+/** Where a row is: waiting, in flight, or (undefined) not with this limiter. */
+export type Whereabouts = Position | { releasedAtMs: number } | undefined;
+
+export interface GateStatus {
+  waiting: number;
+  in_flight: number;
+  released: number;
+  paused: boolean;
+  paused_reason: string | null;
+  paused_lanes: number;
+  held_until: string | null;
+  held_reason: string | null;
+  next_release_at: string | null;
+  drains_at: string | null;
+}
+
+/** The part of the status that costs the same however many lanes there are. */
+export interface GateCounts {
+  waiting: number;
+  inFlight: number;
+  released: number;
+  isPaused: boolean;
+  pausedLanes: number;
+}
+
+export interface Admission {
+  lane: string;
+  /** The line's name, unless it is the main one: see `Plan`. */
+  line?: string;
+  cost?: Cost;
+  /** The row's call is not to the shared limit's destination, so only the limiter's own budget applies. */
+  goesElsewhere?: true;
+  /** A row that was released before is under way. It goes before new rows, and is not counted as released again. */
+  wasReleased: boolean;
+  /** Puts the row ahead of those that came in the usual way. Among such rows, the lowest number goes first. */
+  ahead?: number;
+}
+
+/** Methods that return an `Effect` do nothing by themselves: the engine runs them in the script that saves the row. */
+export interface Gate {
+  /** `source` names the hash that holds the rows' records, and `title` names the limiter to people. */
+  configure(limiterId: string, inputs: Values, source: string, title: string): Effect;
+  /** Whether every call needs a slot of its own. Otherwise calls that follow each other at once share one. */
+  countsEachCall(inputs: Values): boolean;
+  /** Fails if the limiter is gone. */
+  admit(limiterId: string, rowId: string, admission: Admission): Effect;
+  /** A guard: takes the row out of its lane, and fails if it is in flight. */
+  withdraw(limiterId: string, rowId: string): Effect;
+  cancel(limiterId: string, rowId: string): Effect;
+  remove(limiterId: string): Effect;
+  /** The limiter pauses itself, and gives this reason. */
+  pause(limiterId: string, reason: string): Effect;
+  locate(limiterId: string, rowIds: string[]): Promise<Whereabouts[]>;
+  status(limiterId: string): Promise<GateStatus>;
+  /** Undefined if the limiter is gone. */
+  counts(limiterId: string): Promise<GateCounts | undefined>;
+  /** True in just one of the processes that release rows. It needs no write. */
+  isFirstWorker(): Promise<boolean>;
+  setPaused(limiterId: string, paused: boolean): Promise<void>;
+  /** Deletes what removed limiters have left behind. */
+  purge(): Promise<void>;
+  start(worker: GateWorker): void;
+  /** Stops releasing and waits for the flights. */
+  close(timeoutMs: number): Promise<void>;
+}
+
+/** An action that parks rows, with the gate that it parks them in. */
+export interface GatedAction<Inputs = Values> extends Action<Inputs> {
+  parksRows: true;
+  gate: { lua: string[]; open(store: Store): Gate };
+}
+
+export const isGated = (action: Action): action is GatedAction => action.parksRows === true;

@@ -1,0 +1,87 @@
+/** The stored limiters of a namespace: all that the library and the workflow gate do, short of releasing. */
+import { RowgateError, show } from '../../plugin/errors';
+import type { GateStatus, Whereabouts } from '../gate';
+import { asList, type Program, type Store } from '../../store/store';
+import { newToken } from '../../store/token';
+import { chunks, type Values } from '../../plugin/values';
+import { LIMITER_FILES, MIGRATION_FILES } from '../lua-files';
+import { Outlook, type Line, type Snapshot } from '../outlook/outlook';
+import { PRIORITIES, type Priority } from '../shared/types';
+
+export const LIMITERS_QUEUE = 'limiters';
+
+/** Keeps each script to a few milliseconds. */
+export const ROWS_PER_SCRIPT = 500;
+
+export function notConfigured(limiterId: string): RowgateError {
+  return new RowgateError('not_configured', `Limiter ${show(limiterId)} has no requests set. Configure it first.`);
+}
+
+/** The arguments of `limiter.configure`. */
+export function configuration(id: string, inputs: Values, title = id) {
+  const { requests, shared_limit: name, priority = 'normal' } = inputs;
+  return {
+    id,
+    title,
+    uid: newToken(),
+    rev: newToken(),
+    inputs: JSON.stringify(inputs),
+    isComplete: requests !== undefined || name !== undefined,
+    membership: name && { name, priority: PRIORITIES[priority as Priority] },
+  };
+}
+
+export class Limiters {
+  readonly call: Program;
+
+  constructor(store: Store) {
+    this.call = store.program(LIMITER_FILES);
+    store.migrateWith(MIGRATION_FILES);
+  }
+
+  async status(id: string): Promise<GateStatus & { given_up: number }> {
+    const page = (cursor: string) =>
+      this.call<false | (Snapshot & { lines: Line[]; cursor: string })>('limiter.status', { id, cursor });
+    let reply = await page('0');
+    if (!reply) throw notConfigured(id);
+    const outlook = new Outlook(reply);
+    for (; reply; reply = reply.cursor !== '0' && (await page(reply.cursor))) {
+      outlook.continueWith(reply);
+      for (const line of asList(reply.lines)) outlook.include(line);
+    }
+    return outlook.status();
+  }
+
+  async locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {
+    type Found = { position?: number; line?: Line; releasedAt?: number };
+    const reply = await this.call<false | (Snapshot & { rows: Found[] })>('limiter.locate', { id, rowIds });
+    if (!reply) return rowIds.map(() => undefined);
+    const outlook = new Outlook(reply);
+    return asList(reply.rows).map(({ position, line, releasedAt }) => {
+      if (line && position) return outlook.position(line, position);
+      return releasedAt === undefined ? undefined : { releasedAtMs: releasedAt };
+    });
+  }
+
+  async setPaused(id: string, paused: boolean): Promise<void> {
+    if (!(await this.call<boolean>('limiter.pause', { id, paused }))) throw notConfigured(id);
+  }
+
+  /** From the back, so that the gate does not meanwhile release rows that are about to be cancelled. */
+  async cancel(id: string, allRowIds: string[]): Promise<number> {
+    let cancelled = 0;
+    const parts = [...chunks(allRowIds, ROWS_PER_SCRIPT)].reverse();
+    for (const rowIds of parts) cancelled += await this.call<number>('limiter.cancel', { id, rowIds });
+    return cancelled;
+  }
+
+  async remove(id: string): Promise<number> {
+    const cancelled = await this.call<number>('limiter.remove', { id });
+    await this.purge();
+    return cancelled;
+  }
+
+  async purge(): Promise<void> {
+    for (let next: object | false = {}; next;) next = await this.call<object | false>('limiter.purge', next);
+  }
+}

@@ -1,0 +1,78 @@
+-- Where limiters and their rows are stored. A limiter's `source` names the hash that holds its workflow's rows, and is
+-- '' in the library. Its `rare` fields:
+--   isIncomplete, isPaused, pausedReason, pausedLanes, givenUp, longHoldUntil
+--   membership   {name, priority}, if it names a shared limit, and `sharedRev`, the revision that it last saw of that
+--   plan         JSON of a `Plan` (src/gate/gate.ts)
+--   streaks      see feedback.lua; `resumes` counts how often it was resumed
+--   rescan       the gate's cursor while it looks at every keyed lane again
+--   notBefore    after a take-over, when the last owner can no longer start a call
+
+local call, prefix = redis.call, store.prefix
+
+local limiters = {
+  QUEUE = 'limiters',
+  KEY_START = prefix .. 'limiter:',
+  all = records.open(prefix .. 'limiters', packing.LIMITERS),
+  flights = records.open(prefix .. 'flights', packing.FLIGHTS),
+  inputsKey = prefix .. 'limiter-inputs',
+}
+local all = limiters.all
+
+-- Keys carry the limiter's `uid`, not its id, so that one made again under the same id starts clean.
+function limiters.key(limiter, name) return limiters.KEY_START .. limiter.uid .. ':' .. name end
+function limiters.flightField(limiter, rowId) return limiter.uid .. ':' .. rowId end
+
+-- Gives a limiter, or false.
+function limiters.read(id)
+  local limiter = all:get(id)
+  if limiter then limiter.id = id end
+  return limiter
+end
+
+-- The same, for changing.
+function limiters.edit(id)
+  local limiter = limiters.read(id)
+  if limiter then all.changed[id] = true end
+  return limiter
+end
+
+function limiters.create(id, uid)
+  all:put(id, {
+    arrivals = 0, waiting = 0, flying = 0, released = 0, keyedLanes = 0, backupAt = 0, uid = uid, owner = '',
+    rev = '', source = '', span = packing.spanFrom(), rare = {}, lane = packing.newLane(),
+  })
+  return limiters.edit(id)
+end
+
+function limiters.wake(limiter) dueSets.wake(limiters.QUEUE, limiter.id, limiter.owner ~= '') end
+
+local NO_PLAN, plans = { accounts = {} }, {}
+
+function limiters.planOf(limiter)
+  local text = limiter.rare.plan
+  if text and not plans[text] then plans[text] = cjson.decode(text) end
+  return text and plans[text] or NO_PLAN
+end
+
+-- A row has a record only if there is something to keep:
+-- {lane, data?, cost?, goesElsewhere?, releasedAt?, attempts?, givenUp?}. `lane` is its line's address: see lanes.lua.
+function limiters.readRow(limiter, rowId)
+  local packed = limiter.hasRecords and call('HGET', limiters.key(limiter, 'rows'), rowId)
+  return packed and cmsgpack.unpack(packed)
+end
+
+function limiters.writeRow(limiter, rowId, row)
+  limiter.hasRecords = true
+  call('HSET', limiters.key(limiter, 'rows'), rowId, cmsgpack.pack(row))
+end
+
+function limiters.deleteRow(limiter, rowId)
+  if limiter.hasRecords then call('HDEL', limiters.key(limiter, 'rows'), rowId) end
+end
+
+function limiters.countGivenUp(limiter, change)
+  local count = (limiter.rare.givenUp or 0) + change
+  limiter.rare.givenUp = count > 0 and count or nil
+end
+
+return limiters

@@ -1,0 +1,59 @@
+import type { Plan } from '../gate';
+import { calendarFor, type Span } from '../calendar/calendar';
+import type { LimiterRequest, Updates } from './turns';
+
+/** What the owner has read from a limiter's settings and its chain. */
+export interface Reading {
+  gapMs: number;
+  plan?: Plan;
+}
+
+/** A limiter whose BullMQ job this process has. */
+export class OwnedLimiter implements Updates, Reading {
+  /** When to send its next request, on the process's monotonic clock. */
+  requestAt = 0;
+  /** Set by a nudge, so that an answer that was already on its way does not put the next request off. */
+  wasNudged = false;
+  isClaimed = false;
+  /** How many of its rows are on their way back to their lines, refused or unsent. */
+  returning = 0;
+  /** The lanes to which a row has begun to go back since its last request. */
+  recalledLanes?: Set<string>;
+  gapMs = 0;
+  plan?: Plan;
+  capsFlights = false;
+  /** These go with its next request. */
+  readonly ends: Updates['ends'] = [];
+  readonly lateCalls: Updates['lateCalls'] = [];
+  readonly since = performance.now();
+  private rev?: string;
+  private span?: Span;
+
+  constructor(
+    readonly id: string,
+    /** Ends the job. */
+    readonly end: () => void,
+  ) {}
+
+  nudge(): void {
+    this.wasNudged = true;
+    if (this.requestAt !== Infinity) this.requestAt = 0;
+  }
+
+  request(leave: boolean): LimiterRequest {
+    const { id, rev, span } = this;
+    this.wasNudged = false;
+    this.span = this.recalledLanes = undefined;
+    const plan = span && this.plan && JSON.stringify(this.plan);
+    return { id, rev, span, plan, claim: !this.isClaimed || undefined, leave: leave || undefined };
+  }
+
+  /** Lua knows neither time zones nor chains, so the owner reads them for it, and sends that with the next request. */
+  read({ rev, inputs }: { rev: string; inputs: string }, now: number, plan?: Plan): void {
+    this.span = calendarFor(inputs).spanAt(now);
+    this.gapMs = this.span.gapMs;
+    this.capsFlights = this.span.maxInFlight !== undefined;
+    this.plan = plan;
+    this.rev = rev;
+  }
+}

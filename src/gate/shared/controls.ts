@@ -1,0 +1,73 @@
+import { problemsOf, refuseIfAny } from '../../plugin/errors';
+import type { Store } from '../../store/store';
+import { applyDeclaration, describeDifferences, type Declaration } from './declare';
+import { checkLimitName, readSettings } from './settings';
+import { SharedLimits } from './shared-limits';
+import type { SharedLimitView } from './types';
+
+/** A shared limit as users see it. */
+export type SharedLimitData = Omit<SharedLimitView, 'proxyToken'> & { proxy_url?: string };
+
+/** What the routes, the library and `rowgate run` do to the shared limits of a namespace, with their input checked. */
+export class SharedLimitControls {
+  private readonly stored: SharedLimits;
+
+  /** Only a server knows the URL under which it proxies, so only with `proxyBase` does a limit show its token. */
+  constructor(
+    private readonly store: Store,
+    private readonly proxyBase?: string,
+  ) {
+    this.stored = new SharedLimits(store);
+  }
+
+  proxiedAt(proxyBase: string): SharedLimitControls {
+    return new SharedLimitControls(this.store, proxyBase);
+  }
+
+  names(): Promise<string[]> {
+    return this.stored.names();
+  }
+
+  async list(): Promise<SharedLimitData[]> {
+    return (await this.stored.list()).map((view) => this.dataOf(view));
+  }
+
+  async get(name: string): Promise<SharedLimitData> {
+    return this.dataOf(await this.stored.get(name));
+  }
+
+  /** Creates the limit, or replaces its settings. */
+  async configure(name: string, sent: unknown): Promise<SharedLimitData> {
+    refuseIfAny([...checkLimitName(name), ...problemsOf(() => readSettings(sent))]);
+    await this.stored.save(name, (stored) => ({ declared: stored?.declared, settings: readSettings(sent) }));
+    return this.get(name);
+  }
+
+  /** Gives the settings that apply, and how they differ from the declaration. A dry run stores nothing. */
+  async declare(name: string, declaration: Declaration, { isDryRun = false } = {}) {
+    let settings!: SharedLimitData['settings'];
+    await this.stored.save(name, (stored) => {
+      const changed = applyDeclaration(stored, declaration);
+      settings = (changed ?? stored!).settings;
+      return isDryRun ? undefined : changed;
+    });
+    return { settings, differences: describeDifferences(name, settings, declaration) };
+  }
+
+  async setPaused(name: string, paused: boolean): Promise<SharedLimitData> {
+    await this.stored.setPaused(name, paused);
+    return this.get(name);
+  }
+
+  /** Gives the limit as it was. */
+  async remove(name: string): Promise<SharedLimitData> {
+    const data = await this.get(name);
+    await this.stored.remove(name);
+    return data;
+  }
+
+  private dataOf({ name, settings, status, proxyToken }: SharedLimitView): SharedLimitData {
+    const proxy_url = this.proxyBase && proxyToken && `${this.proxyBase}${name}/${proxyToken}`;
+    return { name, settings, status, ...(proxy_url && { proxy_url }) };
+  }
+}

@@ -1,0 +1,86 @@
+import type { Cost } from '../../plugin/action';
+import type { LaneHistory } from '../calendar/projection';
+import type { SharedLimitSettings } from './settings';
+
+export const PRIORITIES = { low: 0, normal: 1, high: 2 };
+export type Priority = keyof typeof PRIORITIES;
+
+export interface SharedLimitStatus {
+  waiting: number;
+  in_flight: number;
+  paused: boolean;
+  held_until: string | null;
+  /** The pace that the destination accepts, from 0 to 1 of the rules' own. */
+  learned_share: number;
+  /** What each rule's window holds now. Null under `per_key`, where every key has windows of its own. */
+  used: number[] | null;
+  members: { name: string; waiting: number }[];
+  warning?: string;
+}
+
+export interface SharedLimitView {
+  name: string;
+  settings: SharedLimitSettings;
+  status: SharedLimitStatus;
+  proxyToken?: string;
+}
+
+/** An account of a shared limit, as one script saw it. */
+export interface AccountView {
+  holdUntil: number;
+  heldReason?: string;
+  share: number;
+  /** By rule id. */
+  used: Record<string, number>;
+}
+
+export interface MemberView {
+  name: string;
+  /** A limiter has both, and a caller neither. */
+  area?: string;
+  id?: string;
+  priority: number;
+  waiting: number;
+  flying: number;
+  isPaused?: true;
+}
+
+export interface LogView {
+  /** Time, amount, time, amount and so on, oldest first. */
+  slices: number[];
+  sliceStartedAt: number;
+}
+
+/** An account, with all that decides its next slots. */
+export interface BudgetView {
+  /** The earliest time for a call that costs nothing but the call. */
+  nextAt: number;
+  share: number;
+  /** By rule id. */
+  logs: Record<string, LogView>;
+}
+
+/** What one member has waiting for an account. */
+export interface BacklogView {
+  /** A limiter's, as JSON. */
+  inputs?: string;
+  priority: number;
+  /** Among equals in priority, the lowest goes next. */
+  turn: number;
+  /** Of a usual call. */
+  cost: Cost;
+  callsPerRow: number;
+  /** The calls in each of the lanes that go next, in the order of their turns. */
+  lanes: number[];
+  /** All other lanes together. */
+  unread?: { lanes: number; calls: number };
+  holdUntil: number;
+  history: LaneHistory;
+}
+
+/** An account, a limiter's backlog for it, and those of the members that can go before that limiter. */
+export interface Competition {
+  account: BudgetView;
+  own: BacklogView;
+  others: BacklogView[];
+}

@@ -1,0 +1,33 @@
+/** The wait that a refusal states in so many words, in a header or in its body. */
+import { isRecord, type Values } from '../../plugin/values';
+import { plainName, type Complaint } from './complaint';
+import { DURATION, readWait } from './times';
+
+/** Best first. */
+const HEADERS = ['retry-after-ms', 'x-ms-retry-after-ms', 'retry-after', 'x-retry-after', 'x-ratelimit-retry-after'];
+/** `retry_after` (Telegram, Discord), `retryDelay` (Google), `retry_in_seconds` (monday.com), `reset_in` (Product Hunt). */
+const KEYS = /^(retry(after|in|delay)|resetin)(ms|millis|seconds|secs?)?$/;
+/** "Please try again in 1.5s" (OpenAI), "retry after 6 seconds" (Azure), "available in 30 seconds" (Django REST). */
+const SENTENCE = new RegExp(`\\b(?:try again|retry|available|resets?) (?:in|after) (${DURATION})`, 'i');
+
+/** Shopify states what the query costs, what is left, and how much comes back each second. */
+function refillSeconds({ cost }: Values): number {
+  if (!isRecord(cost) || !isRecord(cost.throttleStatus)) return NaN;
+  const { currentlyAvailable, restoreRate } = cost.throttleStatus;
+  return (Number(cost.requestedQueryCost) - Number(currentlyAvailable)) / Number(restoreRate);
+}
+
+export function statedWaitMs(headers: Map<string, string>, { parts, messages }: Complaint, nowMs: number) {
+  const stated: [name: string, value: unknown][] = [
+    ...HEADERS.map((name): [string, unknown] => [name, headers.get(name)]),
+    ...parts.flatMap((part) => Object.entries(part).filter(([key]) => KEYS.test(plainName(key)))),
+    ...parts.map((part): [string, unknown] => ['', refillSeconds(part)]),
+    ...messages.map((message): [string, unknown] => ['', SENTENCE.exec(message)?.[1]]),
+  ];
+  for (const [name, value] of stated) {
+    const isScalar = typeof value === 'string' || typeof value === 'number';
+    const wait = isScalar && readWait(name, String(value).trim(), nowMs);
+    if (wait) return wait.forMs;
+  }
+  return undefined;
+}

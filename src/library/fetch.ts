@@ -1,0 +1,70 @@
+import { AGAIN, type Callers } from '../gate/callers/callers';
+import { onDeparture } from './fetch-departures';
+import { readCallOptions, type CallOptions } from '../gate/callers/options';
+import { receive, type Body } from '../gate/callers/reply';
+
+const isStream = (body: unknown) => typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
+
+/**
+ * A `Request` listens to its signal until it is collected, and many calls may share one signal.
+ * A copy made by spreading would lose what `init` inherits, which is everything if it is itself a `Request`.
+ */
+const withoutSignal = (init?: RequestInit): RequestInit =>
+  new Proxy({}, { get: (_, name: keyof RequestInit) => (name === 'signal' ? null : init?.[name]) });
+
+/** `send` is the standard `fetch`, as it was before a program could put this one in its place. */
+export function limitedFetch(callers: Callers, send: typeof fetch, callOptions?: CallOptions): typeof fetch {
+  const options = readCallOptions(callOptions);
+  return async (input, init) => {
+    const own = init?.signal === undefined && input instanceof Request ? input.signal : init?.signal;
+    const signal = own && options.signal ? AbortSignal.any([own, options.signal]) : (own ?? options.signal);
+    // Made now, so that a bad request uses no slot, and later changes to its arguments do not reach it.
+    const request = new Request(input, withoutSignal(init));
+    const [isRepeatable, dispatcher] = [!isStream(init?.body), init?.dispatcher];
+
+    return callers.run<Response>({ ...options, signal }, async (flight) => {
+      const sent = isRepeatable && request.body ? request.clone() : request;
+      const { method, referrer, referrerPolicy } = request;
+      const stopWatching = onDeparture(request, flight.leaves);
+      const response = await send(sent, { signal, dispatcher, referrer, referrerPolicy }).finally(stopWatching);
+      const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
+      const source: Body = {
+        read: async () => (await reader?.read())?.value,
+        cancel: (reason) => void reader?.cancel(reason).catch(() => {}),
+      };
+      const { status, headers } = response;
+      const reply = { method, status, headers, body: source, isRepeatable };
+      const body = await receive(flight, reply, callers.store.timings.unreadReplyMs);
+      if (body === AGAIN) return AGAIN;
+      if (reader) return dressedAs(response, new Response(streamOf(body, reader.closed), { headers }));
+      await body.read();
+      return response;
+    });
+  };
+}
+
+/** `closed` rejects if the reply is aborted or cut off, which must free its place even while nobody reads. */
+function streamOf(body: Body, closed: Promise<unknown>): ReadableStream<Uint8Array> {
+  closed.catch((error: unknown) => body.cancel(error));
+  return new ReadableStream({
+    type: 'bytes',
+    async pull(controller) {
+      let chunk = await body.read();
+      while (chunk?.length === 0) chunk = await body.read();
+      // A byte stream takes over the memory of a chunk, which others may share.
+      if (chunk) return controller.enqueue(new Uint8Array(chunk));
+      controller.close();
+      (controller.byobRequest as { respond(bytes: number): void } | null)?.respond(0);
+    },
+    cancel: (reason) => body.cancel(reason),
+  });
+}
+
+/** The constructor of `Response` cannot set a URL, nor every status. */
+function dressedAs(original: Response, copy: Response): Response {
+  const names = ['status', 'statusText', 'ok', 'headers', 'url', 'redirected', 'type'] as const;
+  return Object.defineProperties(copy, {
+    ...Object.fromEntries(names.map((name) => [name, { value: original[name] }])),
+    clone: { value: () => dressedAs(original, Response.prototype.clone.call(copy)) },
+  });
+}

@@ -1,0 +1,132 @@
+import { DateTime } from 'luxon';
+import { configure } from '../plugin/configure';
+import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
+import { isoTime, isRecord, type Values } from '../plugin/values';
+import { rateLimiter } from '../../actions/rate_limiter/action';
+import { Calendar } from '../gate/calendar/calendar';
+import { HORIZON_MS, HORIZON_YEARS, playForward } from '../gate/calendar/projection';
+import { dateText } from '../gate/calendar/wall-clock';
+import type { PaceInputs } from '../gate/calendar/pace';
+import { readSharedRules, sharedGapMs, sharedPlayer, type SharedRules } from '../gate/outlook/projection/lone-member';
+
+export interface ForecastRequest {
+  inputs: Values;
+  /** `at` is an ISO time. One with no offset is read in the limiter's time zone. */
+  arrivals: { at: string; rows: number }[];
+  /** Settings by name. It must have the one that `inputs.shared_limit` names. */
+  shared_limits?: Record<string, unknown>;
+}
+
+export interface Forecast {
+  days: { date: string; arrived: number; released: number; carried_over: number }[];
+  first_release_at: string | null;
+  drains_at: string | null;
+  /** The least time between two rows. */
+  gap_ms: number;
+  /** Present only if an input was dropped, or a rule left out. */
+  warnings?: Problem[];
+}
+
+const MAX_ARRIVALS = 20_000;
+const MAX_ROWS = 1e10;
+
+/** When rows that arrive at one idle lane go, by local date, with every date from the first arrival to the end. */
+export function forecast(request: ForecastRequest): Forecast {
+  const { inputs, arrivals, shared, warnings } = read(request);
+  const calendar = new Calendar(inputs);
+  const gap_ms = Math.max(calendar.gapMs, shared ? sharedGapMs(shared) : 0);
+  const [first] = arrivals;
+  if (!first) return { days: [], first_release_at: null, drains_at: null, gap_ms, ...warnings };
+
+  const arrived = new Map<number, number>();
+  const released = new Map<number, number>();
+  const add = (counts: Map<number, number>, date: number, rows: number) =>
+    counts.set(date, (counts.get(date) ?? 0) + rows);
+  const lane = { last: -Infinity, date: NaN, used: 0 };
+  const play = shared ? sharedPlayer(calendar, lane, shared, first.at) : playForward.bind(null, calendar, lane);
+  let firstReleaseAt = Infinity;
+  for (const { at, rows } of arrivals) {
+    const isThrough = play({ count: rows, from: at, horizon: first.at + HORIZON_MS }, (span, firstAt, count) => {
+      firstReleaseAt = Math.min(firstReleaseAt, firstAt);
+      add(released, span.date, count);
+    });
+    if (!isThrough) {
+      const message = `arrivals would take more than ${HORIZON_YEARS} years to go through, and a forecast ends there.`;
+      throw refusal([{ field: 'arrivals', code: 'forecast_too_long', message }]);
+    }
+    add(arrived, calendar.spanAt(at).date, rows);
+  }
+
+  const days = [];
+  let carried = 0;
+  for (let date = calendar.spanAt(first.at).date; date <= lane.date; date++) {
+    const day = { date: dateText(date), arrived: arrived.get(date) ?? 0, released: released.get(date) ?? 0 };
+    carried += day.arrived - day.released;
+    days.push({ ...day, carried_over: carried });
+  }
+  const [firstAt, lastAt] = [firstReleaseAt, lane.last].map((time) => isoTime(Math.round(time)));
+  return { days, first_release_at: firstAt!, drains_at: lastAt!, gap_ms, ...warnings };
+}
+
+function read(request: unknown) {
+  if (!isRecord(request)) throw refusal([invalidValue('body', 'an object with inputs and arrivals', request)]);
+  const { inputs: sent, arrivals: sentArrivals, shared_limits: limits = {}, ...others } = request;
+  const problems: Problem[] = Object.keys(others).map((field) => ({
+    field,
+    code: 'unknown_field',
+    message: `${show(field)} is not a key of this body. Use inputs, arrivals, shared_limits.`,
+  }));
+
+  let inputs = {} as PaceInputs;
+  let warnings: Problem[] = [];
+  let shared: SharedRules | undefined;
+  if (!isRecord(limits)) problems.push(invalidValue('shared_limits', 'an object of names and settings', limits));
+  try {
+    const configured = configure(
+      rateLimiter,
+      { inputs: {} },
+      { inputs: sent },
+      undefined,
+      isRecord(limits) ? Object.keys(limits) : undefined,
+    );
+    inputs = configured.inputs as PaceInputs;
+    warnings = configured.warnings;
+    if (configured.inputs.shared_limit !== undefined) {
+      if (isRecord(limits)) shared = readSharedRules(configured.inputs, limits, warnings);
+    } else if (inputs.requests === undefined) {
+      problems.push(
+        invalidValue('requests', rateLimiter.inputs.requests!.rule, isRecord(sent) ? sent.requests : undefined),
+      );
+    }
+  } catch (error) {
+    if (!(error instanceof RowgateError)) throw error;
+    problems.push(...(error.errors ?? []));
+  }
+  const arrivals = readArrivals(sentArrivals, inputs.timezone ?? 'UTC', problems);
+  refuseIfAny(problems);
+  return { inputs, arrivals, shared, warnings: warnings.length > 0 ? { warnings } : {} };
+}
+
+function readArrivals(sent: unknown, zone: string, problems: Problem[]): { at: number; rows: number }[] {
+  const refuse = (place: string, rule: string, value: unknown) => {
+    problems.push({ ...invalidValue(place, rule, value), field: 'arrivals' });
+    return [];
+  };
+  if (!Array.isArray(sent) || sent.length > MAX_ARRIVALS) {
+    return refuse('arrivals', `a list of at most ${MAX_ARRIVALS} {at, rows}`, sent);
+  }
+  const arrivals = sent.flatMap((arrival: unknown, index) => {
+    const { at, rows, ...others } = isRecord(arrival) ? arrival : {};
+    const place = `arrivals[${index}]`;
+    const time = typeof at === 'string' && /^\d{4}-/.test(at) ? DateTime.fromISO(at, { zone }) : undefined;
+    if (Object.keys(others).length > 0) return refuse(place, 'an object with only at and rows', arrival);
+    if (!time?.isValid || time.year < 1970 || time.year > 9000) {
+      return refuse(`${place}.at`, 'an ISO time from 1970 on, such as 2030-01-31T09:00:00Z', at);
+    }
+    if (typeof rows !== 'number' || !Number.isInteger(rows) || rows < 0 || rows > MAX_ROWS) {
+      return refuse(`${place}.rows`, `a whole number from 0 to ${MAX_ROWS}`, rows);
+    }
+    return rows > 0 ? [{ at: time.toMillis(), rows }] : [];
+  });
+  return arrivals.sort((a, b) => a.at - b.at);
+}

@@ -1,0 +1,28 @@
+import { invalidValue, refusal } from '../plugin/errors';
+import { refusalOf, RetryLater } from './retry-later';
+import { readCosts } from '../gate/shared/cost';
+import { AGAIN, type Callers } from '../gate/callers/callers';
+import { readCallOptions, type CallOptions } from '../gate/callers/options';
+
+export async function schedule<Result>(
+  callers: Callers,
+  task: () => Result,
+  options?: CallOptions,
+): Promise<Awaited<Result>> {
+  if (typeof task !== 'function') throw refusal([invalidValue('task', 'a function', task)]);
+  return await callers.run<Awaited<Result>>(
+    readCallOptions(options),
+    async (flight): Promise<Awaited<Result> | typeof AGAIN> => {
+      try {
+        const result = await task();
+        flight.finish({ verdict: 'ok' }, readCosts(flight.limit.units, result));
+        return result;
+      } catch (error) {
+        if (!(error instanceof RetryLater)) throw error;
+        flight.finish(refusalOf(error));
+        if (flight.mayRepeat) return AGAIN;
+        throw error;
+      }
+    },
+  );
+}

@@ -1,0 +1,119 @@
+import { hasCode, invalidValue, problemsOf, refuseIfAny, RowgateError } from '../plugin/errors';
+import type { Connection } from '../store/connection';
+import { OpenCalls } from './open-calls';
+import { checkOptions } from '../plugin/options';
+import { readTimeoutMs, warn } from './options';
+import { Store } from '../store/store';
+import { Callers } from '../gate/callers/callers';
+import { notConfigured } from '../gate/callers/errors';
+import { limitedFetch } from './fetch';
+import type { CallOptions } from '../gate/callers/options';
+import { schedule } from './schedule';
+import { SharedLimitControls, type SharedLimitData } from '../gate/shared/controls';
+import { readDeclaration } from '../gate/shared/declare';
+import { checkLimitName, type Rule, type SharedLimitSettings } from '../gate/shared/settings';
+
+/** Settings as they may be sent: a number can be quoted, and `null` leaves a key unset. */
+export interface SharedLimitInput extends Omit<SharedLimitSettings, 'rules' | 'max_in_flight' | 'upstream'> {
+  rules: (Omit<Rule, 'max'> & { max: number | string })[];
+  max_in_flight?: number | string | null;
+  upstream?: string | null;
+}
+
+export interface SharedLimitOptions {
+  connection: Connection;
+  /** Default `rowgate`. */
+  namespace?: string;
+  name: string;
+  /** Stored when the limit is new or these have changed. Without them, the instance joins a limit that exists. */
+  settings?: SharedLimitInput;
+  /** Hears of errors in background work, and of stored settings that differ. By default they become process warnings. */
+  onError?: (error: Error) => unknown;
+}
+
+export interface SharedLimit {
+  /** Runs `task` at its slot, and settles as it does. If it throws `RetryLater`, it runs again first. */
+  schedule<Result>(task: () => Result, options?: CallOptions): Promise<Awaited<Result>>;
+  /** The standard `fetch`, which waits for a slot and sends again after a "slow down". It needs no `this`. */
+  fetch: typeof fetch;
+  fetchWith(options: CallOptions): typeof fetch;
+  /** Creates the limit, or replaces its settings. */
+  configure(settings: SharedLimitInput): Promise<SharedLimitData>;
+  status(): Promise<SharedLimitData['status']>;
+  pause(): Promise<SharedLimitData>;
+  resume(): Promise<SharedLimitData>;
+  /** Rejects with `conflict` while a step, a limiter or a live run names the limit. */
+  remove(): Promise<SharedLimitData>;
+  /** Rejects the waiting calls with `closed`, and waits for those under way. */
+  close(options?: { timeoutMs?: number }): Promise<void>;
+}
+
+const beingDeclared = new Set<Promise<unknown>>();
+
+/** `createSharedLimit` returns before it has stored anything, and the program's next line may name the limit. */
+export const untilDeclared = (): Promise<unknown> => Promise.allSettled(beingDeclared);
+
+export function createSharedLimit(options: SharedLimitOptions): SharedLimit {
+  checkOptions(options, ['connection', 'namespace', 'name', 'settings', 'onError']);
+  const { name, settings, onError = warn } = options;
+  refuseIfAny([
+    ...checkLimitName(name),
+    ...(settings === undefined ? [] : problemsOf(() => readDeclaration(settings))),
+    ...(typeof onError === 'function' ? [] : [invalidValue('onError', 'a function', onError)]),
+  ]);
+  const store = new Store({ ...options, onError }, 'shared');
+  const controls = new SharedLimitControls(store);
+  const declaration = settings && readDeclaration(settings);
+  const calls = new OpenCalls();
+  let declared: Promise<void> | undefined;
+  let closing: Promise<void> | undefined;
+
+  async function declare(): Promise<void> {
+    if (!declaration) return;
+    const { differences } = await controls.declare(name, declaration);
+    for (const difference of differences) store.tell(new RowgateError('settings_differ', difference));
+  }
+
+  /** If Redis was away when the instance was made, its next call declares again. */
+  const ready = () =>
+    (declared ??= declare().catch((error: unknown) => {
+      declared = undefined;
+      throw error;
+    }));
+
+  function whenReady<Args extends unknown[], Result>(work: (...args: Args) => Promise<Result>) {
+    return calls.track(async (...args: Args) => {
+      await ready();
+      return work(...args).catch((error: unknown) => {
+        if (!hasCode(error, 'not_found')) throw error;
+        throw notConfigured(name);
+      });
+    });
+  }
+
+  const first = calls.track(ready)();
+  beingDeclared.add(first);
+  void first.catch((error: unknown) => store.report(error)).finally(() => beingDeclared.delete(first));
+
+  const declaredBefore = untilDeclared();
+  const callers = new Callers(store, { name, kind: 'caller', ready: () => declaredBefore.then(ready) });
+  const send = globalThis.fetch;
+
+  return {
+    schedule: (task, options) => schedule(callers, task, options),
+    fetch: limitedFetch(callers, send),
+    fetchWith: (options) => limitedFetch(callers, send, options),
+    configure: whenReady((sent) => controls.configure(name, sent)),
+    status: whenReady(async () => {
+      await callers.flush();
+      return (await controls.get(name)).status;
+    }),
+    pause: whenReady(() => controls.setPaused(name, true)),
+    resume: whenReady(() => controls.setPaused(name, false)),
+    remove: whenReady(() => controls.remove(name)),
+    async close(closeOptions = {}) {
+      const timeoutMs = readTimeoutMs(closeOptions);
+      return (closing ??= Promise.all([calls.close(), callers.close(timeoutMs)]).then(() => store.close()));
+    },
+  };
+}
