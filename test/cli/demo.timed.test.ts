@@ -6,7 +6,7 @@ import { startStrictApi } from '../../src/cli/demo/strict-api';
 import { onCleanup, tempDir } from '../support/cleanup';
 import { runCli, spawnCli } from '../support/process';
 import { redisClient, startRedis } from '../support/redis';
-import { until } from '../support/wait';
+import { freeze, until } from '../support/wait';
 
 const figures = (stdout: string) =>
   [...stdout.matchAll(/(\d+) calls, (\d+) refused with 429, (\d+) in the busiest second; (\d+) of \d+/g)].map(
@@ -64,8 +64,6 @@ describe('rowgate demo', () => {
 });
 
 describe("the demo's API, when it reads late", () => {
-  const freeze = (ms: number) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-
   /** `send` writes a call at once, which `fetch` does not. */
   async function start() {
     const { url, tally, close } = await startStrictApi(1);

@@ -8,7 +8,7 @@ import { fullestWindow } from '../support/pace';
 import { RELEASE, SAVE, startProxy, TURN, type RedisProxy } from '../support/proxy';
 import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
-import { until } from '../support/wait';
+import { freeze, until } from '../support/wait';
 import { makeCertificate } from './certificate';
 import { callWith, listen } from './support';
 
@@ -113,7 +113,7 @@ describe('when opening a connection is slow, calls keep their order and their pa
     ['several calls that are connecting', 100],
   ])('a freeze sends back %s, and no later row goes first', async (_, delayMs) => {
     const destination = await startSecureDestination((index) => {
-      if (index === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+      if (index === 2) freeze(1200);
       return index === 1 ? 2 * delayMs : 0;
     }, false);
     await run(destination, 8);
@@ -128,7 +128,7 @@ describe('when opening a connection is slow, calls keep their order and their pa
   ])('when every handshake outlasts the hold, %s sends each row back once at most', async (_, refusals, freezeMs) => {
     const destination = await startSecureDestination(
       (index) => {
-        if (index === 5) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, freezeMs);
+        if (index === 5) freeze(freezeMs);
         return 2500;
       },
       false,

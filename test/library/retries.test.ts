@@ -3,7 +3,7 @@ import { GiveUp, RetryLater, type GivenUpRow, type ReleasedRow } from '../../src
 import { onCleanup } from '../support/cleanup';
 import { injectedClock } from '../support/clock';
 import { FASTEST, recordingLimiter, rowsNamed } from '../support/library';
-import { until } from '../support/wait';
+import { freeze, until } from '../support/wait';
 
 const START = Date.parse('2030-01-07T12:00:00Z');
 const broken = new Error('The CRM is broken.');
@@ -200,7 +200,7 @@ test('an answer that came while the process stood still past the time-out still 
     releaseTimeoutMs: 100,
     onRelease() {
       const answer = stat(__filename);
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 150);
+      freeze(150);
       return answer;
     },
   });

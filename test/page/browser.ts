@@ -17,7 +17,7 @@ beforeAll(async () => {
     .PATH!.split(delimiter)
     .map((folder) => join(folder, 'chromium'))
     .find(existsSync);
-  if (!executablePath) throw new Error('chromium is not on PATH. `npm test` installs it.');
+  if (!executablePath) throw new Error('chromium is not on PATH. `npm run test:all` installs it.');
   browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
   onCleanup(() => browser.close());
 });

@@ -21,6 +21,11 @@ export async function until<T>(
   }
 }
 
+/** Blocks this process, timers and sockets included, as a long pause for garbage collection would. */
+export function freeze(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
 /** A process that has ended but was never collected, as happens to orphans in a container, is not alive. */
 export function isAlive(pid: number): boolean {
   try {
