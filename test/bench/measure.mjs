@@ -40,6 +40,28 @@ export async function redisCpuMs(redis) {
   return 1000 * ((await info(redis, 'used_cpu_sys')) + (await info(redis, 'used_cpu_user')));
 }
 
+/** What Redis has done so far. The commands include those that scripts run. */
+async function redisWork(redis) {
+  const text = await redis.info('cpu', 'stats', 'commandstats');
+  const sum = (pattern) => [...text.matchAll(pattern)].reduce((total, [, value]) => total + Number(value), 0);
+  return {
+    atMs: performance.now(),
+    cpuMs: 1000 * sum(/^used_cpu_(?:sys|user):(\S+)/gm),
+    scripts: sum(/^cmdstat_(?:eval|fcall)\w*:calls=(\d+)/gm),
+    commands: sum(/^total_commands_processed:(\d+)/gm),
+  };
+}
+
+/** What Redis does in the next `ms`. */
+export async function redisWorkOver(redis, ms) {
+  const before = await redisWork(redis);
+  await sleep(ms);
+  const after = await redisWork(redis);
+  const since = (name) => after[name] - before[name];
+  // The first reading is itself one of the commands.
+  return { ms: since('atMs'), cpuMs: since('cpuMs'), scripts: since('scripts'), commands: since('commands') - 1 };
+}
+
 /** The longest that one command or script has held Redis since the trial began. */
 export async function longestScriptMs(redis) {
   return most((await redis.slowlog('GET', -1)).map((entry) => entry[2] / 1000));

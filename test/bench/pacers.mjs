@@ -16,10 +16,10 @@ export const newJobs = (count) =>
   times(count, () => ({ name: 'row', opts: { jobId: randomUUID(), removeOnComplete: true } }));
 
 export const PACERS = {
-  async rowgate({ url, count, rows, onCall }) {
+  async rowgate({ url, count, rows, onCall, rate = FULL_RATE }) {
     const producer = createRateLimiter({ connection: url });
     for (let index = 0; index < count; index++) {
-      await producer.configure(String(index), FULL_RATE);
+      await producer.configure(String(index), rate);
       await producer.submit(String(index), newRows(rows));
     }
     await producer.close();

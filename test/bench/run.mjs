@@ -1,5 +1,5 @@
 // npm run bench -- [trial...] [--rounds 3] [--only <text of a case's label>] [--aof] [--plot <file.svg>]
-//   [--short] [--beside <folder of another built checkout>]
+//   [--short] [--seconds <how long call-cost, idle and exact-number measure>] [--beside <folder of another built checkout>]
 // Runs rowgate and its peers in turn on one Redis, and prints each figure's median with its range.
 import { fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -13,11 +13,12 @@ import { plotGaps } from './plot.mjs';
 
 /** These wait far more than they work, so their cases run side by side. */
 const SLOW_TRIALS = ['true-limit', 'too-high', 'halving', 'tokens', 'shares'];
+const isSideBySide = (name) => SLOW_TRIALS.includes(name) || name === 'exact-number';
 const GROUPS = {
   shared: [...SLOW_TRIALS, 'day-rule', 'idle-keys'],
   callers: ['callers-rate', 'callers-delay', 'callers-waiting', 'proxy-stream'],
-  limiters: ['pace', 'http', 'submit', 'throttle', 'flood'],
-  costs: ['release-cost', 'row-cost', 'first-call'],
+  limiters: ['exact-number', 'pace', 'http', 'submit', 'throttle', 'flood'],
+  costs: ['call-cost', 'idle', 'release-cost', 'row-cost', 'first-call'],
   sheets: ['backlog', 'search'],
 };
 const TRIALS = Object.values(GROUPS).flat();
@@ -32,12 +33,15 @@ const { values: options, positionals } = parseArgs({
   options: {
     rounds: { type: 'string' },
     short: { type: 'boolean', default: false },
+    seconds: { type: 'string' },
     beside: { type: 'string' },
     only: { type: 'string', default: '' },
     aof: { type: 'boolean', default: false },
     plot: { type: 'string' },
   },
 });
+
+const askedMs = options.seconds && 1000 * options.seconds;
 
 async function startRedis() {
   const probe = createServer().listen(0, '127.0.0.1');
@@ -81,7 +85,7 @@ async function runCase({ build, ...settings }) {
 function summary(values) {
   const missing = values.filter(Number.isNaN).length;
   if (missing > 0) return missing === values.length ? 'never' : `never in ${missing} of ${values.length} rounds`;
-  const digits = (value) => ({ maximumFractionDigits: Math.abs(value) < 200 ? 1 : 0 });
+  const digits = (value) => ({ maximumFractionDigits: Math.abs(value) < 10 ? 2 : Math.abs(value) < 200 ? 1 : 0 });
   const [middle, low, high] = [median(values), Math.min(...values), Math.max(...values)].map((value) =>
     value.toLocaleString('en', digits(value)),
   );
@@ -107,14 +111,16 @@ async function casesOf(name) {
       return isCompared ? [one, { ...one, label: `${one.label}, other build`, build: resolve(options.beside) }] : [one];
     })
     .filter(({ label }) => label.includes(options.only))
-    .map((settings) => ({ settings: { name, isShort: options.short, ...settings }, rounds: [] }));
+    .map((settings) => ({ settings: { name, isShort: options.short, askedMs, ...settings }, rounds: [] }));
 }
 
 /** One contender after the other, so that neither's work makes the other's calls late. */
 async function runSideBySide(cases, url) {
-  for (const contender of new Set(cases.map(({ settings }) => settings.contender))) {
-    const own = cases.filter(({ settings }) => settings.contender === contender);
-    const all = await runCase({ name: 'side-by-side', label: contender, url, cases: own.map((one) => one.settings) });
+  const senderOf = ({ settings }) => settings.build ?? settings.contender;
+  for (const label of new Set(cases.map(senderOf))) {
+    const own = cases.filter((one) => senderOf(one) === label);
+    const { build } = own[0].settings;
+    const all = await runCase({ name: 'side-by-side', label, build, url, cases: own.map((one) => one.settings) });
     own.forEach((one, index) => one.rounds.push(all[index]));
   }
 }
@@ -124,7 +130,7 @@ async function runTrials(names, url) {
   const rounds = Number(options.rounds ?? (REPEATED.includes(names[0]) && !options.short ? 3 : 1));
   // Round by round, so that a noisy minute hits every contender alike.
   for (let round = 0; round < rounds; round++) {
-    if (SLOW_TRIALS.includes(names[0])) {
+    if (isSideBySide(names[0])) {
       await runSideBySide(cases, url);
     } else {
       for (const one of cases) one.rounds.push(await runCase({ ...one.settings, url }));

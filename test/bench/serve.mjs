@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { CLI } from './build.mjs';
 
 const KEY = 'bench-key-of-no-importance';
+const ROWS_PER_REQUEST = 1000;
 
 /** Starts Node on a script, and ends it with this process. */
 export function spawnNode(args, env = {}) {
@@ -50,5 +51,12 @@ export async function startServe(redisUrl) {
     return { workflow: `/workflows/${id}`, sheet, limiter };
   }
 
-  return { pid: child.pid, origin, call, pausedChain };
+  async function addBacklog(sheet, count) {
+    for (let added = 0; added < count; added += ROWS_PER_REQUEST) {
+      const rows = Array.from({ length: Math.min(count - added, ROWS_PER_REQUEST) }, (_, n) => ({ n }));
+      await call('POST', `${sheet}/rows`, { rows, run_after_add: 'all' });
+    }
+  }
+
+  return { pid: child.pid, origin, call, pausedChain, addBacklog };
 }

@@ -10,7 +10,6 @@ import { times } from '../pacers.mjs';
 import { spawnNode, startServe, tempFolder } from '../serve.mjs';
 import { LEAST_TOKENS, MOST_TOKENS } from './guards.mjs';
 
-const ROWS_PER_REQUEST = 1000;
 const PEER_CALLS_AT_ONCE = 16;
 const PEER_RETRY_MS = 1000;
 
@@ -19,17 +18,14 @@ let serving;
 export const SENDERS = {
   /** The last member is a `rowgate run`, and the others are workflows of one `rowgate serve`. */
   async rowgate({ url, name, origin, members, rows, typed }) {
-    const { call, pausedChain } = await (serving ??= startServe(url));
+    const { call, pausedChain, addBacklog } = await (serving ??= startServe(url));
     const [limit, inputs] = [`/shared-limits/${name}`, { shared_limit: name }];
     const tokens = typed.of && { of: typed.of, read_from: 'usage.total_tokens' };
     await call('PUT', limit, { rules: [{ max: typed.max, per: `${typed.seconds}s`, ...tokens }] });
     await call('POST', `${limit}/pause`);
     for (let member = 1; member < members; member++) {
       const { sheet, limiter } = await pausedChain({ inputs }, `${origin}/${member}`, 'GET');
-      for (let added = 0; added < rows; added += ROWS_PER_REQUEST) {
-        const batch = times(Math.min(rows - added, ROWS_PER_REQUEST), (n) => ({ n }));
-        await call('POST', `${sheet}/rows`, { rows: batch, run_after_add: 'all' });
-      }
+      await addBacklog(sheet, rows);
       await call('POST', `${limiter}/resume`);
     }
 
@@ -49,6 +45,16 @@ export const SENDERS = {
       start: () => call('POST', `${limit}/resume`),
       stop: () => call('POST', `${limit}/pause`).then(() => run.kill()),
     };
+  },
+
+  /** No shared limit: one workflow, with the number typed into its `rate_limiter`. */
+  async plain({ url, origin, rows, typed }) {
+    const { call, pausedChain, addBacklog } = await (serving ??= startServe(url));
+    const inputs = { requests: String(typed.max), per: { 1: 'second', 60: 'minute' }[typed.seconds] };
+    const { sheet, limiter } = await pausedChain({ inputs }, `${origin}/1`, 'GET');
+    // `rows` is for half of the slots, and this workflow takes them all.
+    await addBacklog(sheet, 2 * rows);
+    return { start: () => call('POST', `${limiter}/resume`), stop: () => call('POST', `${limiter}/pause`) };
   },
 
   /** At its best: one limit on Redis for all members, evenly paced. It cannot read a cost, so it is told the mean. */
