@@ -5,7 +5,7 @@ read_globals = { 'redis', 'cjson', 'cmsgpack', 'struct', 'bit', 'KEYS', 'ARGV' }
 -- Files are joined into one script, where each knows the earlier ones by name: see src/store/script.ts.
 globals = {}
 for path in io.popen('find actions src test -name "*.lua"'):lines() do
-  local name = path:match('([^/]+)%.lua$'):gsub('%-(.)', string.upper)
+  local name = path:match('([^/]+)%.lua$'):gsub('^%d+%-', ''):gsub('%-(.)', string.upper)
   globals[#globals + 1] = name
 end
 

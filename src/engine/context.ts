@@ -54,7 +54,6 @@ export class Context {
     this.call = store.program(files);
     this.callWithTexts = store.textProgram(files);
     this.rows = new RowStore(this.callWithTexts);
-    store.migrateWith(['layout', 'row-index', 'shapes-from-format-1'].map(lua));
     this.actions = new Map(actions.map((action) => [action.id, action]));
     for (const { id, gate } of gated) this.gates.set(id, gate.open(store));
   }

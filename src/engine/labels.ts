@@ -11,7 +11,6 @@ export type RowSet = Record<string, 1 | -1>;
 /** How many rows have each label. */
 export type Counts = Record<string, number>;
 
-/** shapes-from-format-1.lua writes these two as well. */
 const cellLabel = (row: RowStatus, stepId: string, cell: CellStatus) => `${row}:${stepId}=${cell}`;
 const limiterLabel = (stepId: string) => `at:${stepId}`;
 const warningLabel = (stepId: string) => `warning:${stepId}`;

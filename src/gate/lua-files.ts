@@ -34,5 +34,3 @@ export const LIMITER_FILES = [
   ...filesIn('shared/lua', ['shared-control']),
   ...filesIn('outlook/lua', ['backlogs', 'inspect']),
 ];
-
-export const MIGRATION_FILES = [...LANE_FILES, ...filesIn('limiter/lua', ['gate-from-format-1'])];

@@ -14,7 +14,8 @@ const LAZY_LOADER =
 
 /**
  * Lua files joined into one script. Each file returns one table, which the later files know by the file's name:
- * `shared-limits.lua` is `sharedLimits`. That keeps a script far from Lua's limit of 200 locals.
+ * `shared-limits.lua` is `sharedLimits`, and a number in front is left out. That keeps a script far from Lua's
+ * limit of 200 locals.
  */
 export class Script {
   readonly source: string;
@@ -25,7 +26,9 @@ export class Script {
   constructor(head: string, paths: string[]) {
     let source = `${head} ${LAZY_LOADER}\n`;
     for (const path of paths) {
-      const name = basename(path, '.lua').replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+      const name = basename(path, '.lua')
+        .replace(/^\d+-/, '')
+        .replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
       this.starts.push({ file: basename(path), line: source.split('\n').length });
       const text = readFileSync(path, 'utf8');
       const load = `(function() ${text}\nend)`;

@@ -6,7 +6,7 @@ import { checkName } from '../plugin/values';
 import { checkConnection, connect, keyPrefixOf, type Client, type Connection } from './connection';
 import type { StoreEvent } from './events';
 import { Link } from './link';
-import { Migration } from './migration';
+import { Migration } from './migrations/migration';
 import { Reporter } from './reporter';
 import { Script } from './script';
 import { TIMINGS, type Timings } from '../timing/timings';
@@ -70,7 +70,11 @@ export class Store {
   readonly wakes = new EventEmitter<{ wake: Wake }>();
   readonly events = new EventEmitter<{ event: [StoreEvent] }>();
   readonly timings: Timings = { ...TIMINGS };
-  private readonly migration = new Migration((files) => withoutTexts(this.caller(files, this.link)));
+  private readonly migration = new Migration((files, subject) =>
+    withoutTexts(
+      this.caller(files, this.link, subject === 'shared' ? this.prefix.replace(/[^:]+:$/, 'shared:') : this.prefix),
+    ),
+  );
   private readonly reporter: Reporter;
   private readonly link: Link;
   private readonly links: Link[] = [];
@@ -124,14 +128,6 @@ export class Store {
     this.link.onReconnect(listener);
   }
 
-  /**
-   * Adds Lua files to the area's migration: those that register steps, after the modules that they use. Every part
-   * that keeps data in the area must do so before the store's first operation, so in its constructor.
-   */
-  migrateWith(files: string[]): void {
-    this.migration.add(files);
-  }
-
   program(files: string[], link = this.link): Program {
     return withoutTexts(this.textProgram(files, link));
   }
@@ -146,8 +142,9 @@ export class Store {
         try {
           return await call<Result>(operation, args, texts);
         } catch (error) {
-          if (!hasCode(error, 'format_too_old') || this.options.keepsFormat) throw error;
-          await this.migration.finish();
+          const isShared = hasCode(error, 'shared_limit_too_old');
+          if (!(isShared || hasCode(error, 'format_too_old')) || this.options.keepsFormat) throw error;
+          await this.migration.finish(isShared ? 'shared' : 'area');
         }
       }
     };
@@ -199,10 +196,10 @@ export class Store {
     for (const link of this.links) link.close();
   }
 
-  private caller(files: string[], link: Link): TextProgram {
+  private caller(files: string[], link: Link, prefix = this.prefix): TextProgram {
     const script = this.script(files);
     return async <Result>(operation: string, args: object, sent: string[] = []) => {
-      const [reply = '', ...texts] = await link.run(script, `${this.prefix}format`, [
+      const [reply = '', ...texts] = await link.run(script, `${prefix}format`, [
         operation,
         JSON.stringify(args),
         ...sent,

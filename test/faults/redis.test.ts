@@ -85,9 +85,9 @@ test('data of a newer format is refused and left alone, by a running process and
   await chain.received(3);
   const client = redisClient();
   const formatKey = `rowgate:{${servers.namespace}}:workflows:format`;
-  expect(await client.getset(formatKey, 3)).toBe('2');
+  expect(await client.getset(formatKey, 4)).toBe('3');
 
-  const message = /format version 3.*Upgrade rowgate/;
+  const message = /format version 4.*Upgrade rowgate/;
   expect(await server.api.request('GET', '/workflows')).toMatchObject({
     status: 503,
     body: { message: expect.stringMatching(message) },
@@ -97,7 +97,7 @@ test('data of a newer format is refused and left alone, by a running process and
   expect(server.output.stderr.split('\n').filter((line) => message.test(line))).toHaveLength(1);
   expect(chain.calls.length).toBeLessThan(30);
 
-  await client.set(formatKey, 2);
+  await client.set(formatKey, 3);
   await chain.expectComplete();
   expect(new Set(chain.calls.map((call) => call.json.n)).size).toBe(30);
 });

@@ -22,7 +22,7 @@ test.each(['library', 'workflows'] as const)(
     const { views, redis, keyOf } = await restoreFormat1();
 
     expect(await views[area]()).toMatchObject(fixture.seen[area]);
-    expect(await redis.mget(keyOf(area, 'format'), keyOf(area, 'migration'))).toEqual(['2', null]);
+    expect(await redis.mget(keyOf(area, 'format'), keyOf(area, 'migration'))).toEqual(['3', null]);
     expect(await redis.keys(keyOf(area, 'bull:*'))).toEqual([]);
   },
 );
@@ -177,10 +177,10 @@ describe('a stopped `rowgate run`', () => {
 
   test('is refused and not changed, if its format is newer', async () => {
     const { run, sent, stored, redis, options } = await stoppedRun();
-    await redis.set((await redis.keys(`rowgate:{${options.namespace}.run-*:format`))[0], 3);
+    await redis.set((await redis.keys(`rowgate:{${options.namespace}.run-*:format`))[0], 4);
     const before = await stored();
 
-    expect(await run()).toMatchObject({ code: 2, stderr: expect.stringMatching(/version 3.*Upgrade rowgate/) });
+    expect(await run()).toMatchObject({ code: 2, stderr: expect.stringMatching(/version 4.*Upgrade rowgate/) });
     expect(await stored()).toEqual(before);
     expect(sent()).toEqual([]);
   });

@@ -1,9 +1,12 @@
 import { join } from 'node:path';
+import { Migration } from '../../src/store/migrations/migration';
 import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
 import { freshStore, redisClient } from '../support/redis';
 
-const PIECES = ['first1', 'first2', 'first3', 'second1', 'second2', 'second3'].map((piece) => `${piece} at stamp 2`);
+jest.spyOn(Migration.prototype, 'stepFiles').mockReturnValue([join(__dirname, 'counting-steps.lua')]);
+
+const PIECES = ['first1', 'first2', 'first3', 'second1', 'second2', 'second3'].map((piece) => `${piece} at stamp 3`);
 
 async function area(stamp?: number) {
   const [options, redis] = [freshStore(), redisClient()];
@@ -12,7 +15,6 @@ async function area(stamp?: number) {
   function open(keepsFormat = false) {
     const store = new Store({ ...options, keepsFormat }, 'library');
     onCleanup(() => store.close());
-    store.migrateWith([join(__dirname, 'counting-steps.lua')]);
     return (text: string) => store.program([join(__dirname, 'log.lua')])('log.add', { text });
   }
   return {
@@ -27,7 +29,7 @@ async function area(stamp?: number) {
 test('an empty area is stamped, and no step runs', async () => {
   const { open, log, stamp } = await area();
   await open()('a');
-  expect([await stamp(), await log()]).toEqual(['2', ['a']]);
+  expect([await stamp(), await log()]).toEqual(['3', ['a']]);
 });
 
 test('operations wait for the steps, which run under the new stamp, and keep their order', async () => {

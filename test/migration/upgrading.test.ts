@@ -14,7 +14,7 @@ type Restored = Awaited<ReturnType<typeof restoreFormat1>>;
 
 const AREAS: Area[] = ['library', 'workflows'];
 /** What Redis answers to each piece of a migration but the last. */
-const UNFINISHED = /"result":false/;
+const UNFINISHED = /"result":"more"/;
 
 /** Starts an instance that is cut off and closed after one piece of the migration. Gives whether more are left. */
 async function migrateOnePiece({ options, redis, keyOf }: Restored, area: Area) {
@@ -100,12 +100,12 @@ test.each(AREAS)(
 
 test('the library refuses a newer format, and leaves it alone', async () => {
   const { options, redis, keyOf, stored } = await restoreFormat1();
-  await redis.set(keyOf('library', 'format'), 3);
+  await redis.set(keyOf('library', 'format'), 4);
   const before = await stored();
   const throttle = createThrottle({ ...options, ...THROTTLE });
   onCleanup(throttle.close);
 
-  const refusal = { code: 'format_too_new', message: expect.stringMatching(/version 3.*Upgrade rowgate/) };
+  const refusal = { code: 'format_too_new', message: expect.stringMatching(/version 4.*Upgrade rowgate/) };
   await expect(openLimiter(options).submit('waiting', [{ rowId: 'z' }])).rejects.toMatchObject(refusal);
   await expect(throttle.check(['new'])).rejects.toMatchObject(refusal);
   expect(await stored()).toEqual(before);

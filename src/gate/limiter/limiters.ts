@@ -4,7 +4,7 @@ import type { GateStatus, Whereabouts } from '../gate';
 import { asList, type Program, type Store } from '../../store/store';
 import { newToken } from '../../store/token';
 import { chunks, type Values } from '../../plugin/values';
-import { LIMITER_FILES, MIGRATION_FILES } from '../lua-files';
+import { LIMITER_FILES } from '../lua-files';
 import { Outlook, type Line, type Snapshot } from '../outlook/outlook';
 import { PRIORITIES, type Priority } from '../shared/types';
 
@@ -36,7 +36,6 @@ export class Limiters {
 
   constructor(store: Store) {
     this.call = store.program(LIMITER_FILES);
-    store.migrateWith(MIGRATION_FILES);
   }
 
   async status(id: string): Promise<GateStatus & { given_up: number }> {

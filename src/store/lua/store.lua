@@ -5,7 +5,7 @@
 -- Defined before this file: `clock(ms)`, which maps Redis's time to the `now` that all pacing reads, and `STAMPS`,
 -- which is false for a store that must leave the format key alone.
 
-local FORMAT = 2
+local FORMAT = 3
 local ARGUMENTS_PER_COMMAND = 1000
 local REFUSALS = { 'OOM command', 'READONLY ', 'MISCONF ', 'NOREPLICAS ' }
 

@@ -53,7 +53,13 @@ local function put(limit)
   end
 end
 
-ops['shared.names'] = function() return call('HKEYS', sharedLimits.all().key) end
+-- A limiter joins a limit by one of these names. Reading each has an old limit migrated before that, and not half way
+-- through the script that joins it.
+ops['shared.names'] = function()
+  local names = call('HKEYS', sharedLimits.all().key)
+  for _, name in ipairs(names) do sharedLimits.get(name) end
+  return names
+end
 
 -- {name}. Replies {rev, stored}, or {} if there is no such limit.
 ops['shared.read'] = function(args)

@@ -4,7 +4,7 @@
 --   An account is what has been used of a limit. There is one, or one for each key under `per_key`.
 
 local call, now = redis.call, store.now
-local VERSION = 2
+local VERSION = store.FORMAT
 -- An account with calls under way outlives its windows, or their places in flight would be forgotten.
 local KEEP_BUSY_MS = 3600000
 
@@ -23,6 +23,10 @@ function sharedLimits.get(name)
   if limit and limit.version > VERSION then
     error('ROWGATE format_too_new The shared limit ' .. name .. ' is of format version ' .. limit.version ..
       ', and this rowgate reads up to version ' .. VERSION .. '. Upgrade rowgate.', 0)
+  end
+  -- The process then runs the migration, and sends its operation again.
+  if limit and (limit.version < VERSION or limit.migratesFrom) then
+    error('ROWGATE shared_limit_too_old The shared limit ' .. name .. ' has yet to be migrated.', 0)
   end
   return limit
 end

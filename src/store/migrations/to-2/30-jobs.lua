@@ -15,7 +15,7 @@ end
 
 for _, name in ipairs({ 'lanes', 'sheets' }) do
   local queue = store.prefix .. 'bull:' .. name .. ':'
-  migration.step('old jobs of ' .. name, function()
+  migration.step(2, 'old jobs of ' .. name, function()
     for _, list in ipairs(JOB_LISTS) do
       local ids = call('LPOP', queue .. list, JOBS_PER_CALL)
       if ids then

@@ -1,7 +1,7 @@
 -- Format 1 kept a sorted set of rows for each shape, 'status,limiter,step=status,...'. This moves them to the index.
 
 local call = redis.call
-local BITS_PER_CALL, SHEETS_PER_CALL = 3000, 20
+local BITS_PER_CALL, SHEETS_PER_CALL = 2000, 20
 
 local function labelsOf(shape)
   local status, limiter, cells = string.match(shape, '^([^,]*),([^,]*)(.*)$')
@@ -10,21 +10,32 @@ local function labelsOf(shape)
   return labels
 end
 
+local function addToIndex(sheet, seq, labels)
+  local block = math.floor(seq / format2.BLOCK_ROWS)
+  local countsKey = format2.sheetKey(sheet, 'block:' .. block)
+  for _, label in ipairs(labels) do
+    local isNew = call('SETBIT', countsKey .. ':' .. label, seq % format2.BLOCK_ROWS, 1) == 0
+    if isNew and call('HINCRBY', countsKey, label, 1) == 1 then
+      call('ZADD', format2.sheetKey(sheet, 'blocks'), block, block)
+    end
+  end
+end
+
 -- Moves rows of the sheet until it has set about `budget` bits. Gives what is left of that.
 local function moveRows(sheet, budget)
-  local shapesKey = layout.key(sheet, 'shapes')
-  call('HDEL', layout.key(sheet, 'state'), 'holder')
+  local shapesKey = format2.sheetKey(sheet, 'shapes')
+  call('HDEL', format2.sheetKey(sheet, 'state'), 'holder')
   while budget > 0 do
     local shape = call('SRANDMEMBER', shapesKey)
     if not shape then break end
-    local key, labels, ids = layout.key(sheet, 'shape:' .. shape), labelsOf(shape), {}
+    local key, labels, ids = format2.sheetKey(sheet, 'shape:' .. shape), labelsOf(shape), {}
     local count = math.ceil(budget / #labels)
     local rows = call('ZRANGE', key, 0, count - 1, 'WITHSCORES')
     for index = 1, #rows, 2 do
       ids[index], ids[index + 1] = rows[index + 1], rows[index]
-      rowIndex.add(sheet, tonumber(rows[index + 1]), labels)
+      addToIndex(sheet, tonumber(rows[index + 1]), labels)
     end
-    store.callInParts('HSET', rowIndex.idsKey(sheet), ids)
+    store.callInParts('HSET', format2.sheetKey(sheet, 'ids'), ids)
     call('ZREMRANGEBYRANK', key, 0, count - 1)
     if call('EXISTS', key) == 0 then call('SREM', shapesKey, shape) end
     budget = budget - #rows / 2 * #labels
@@ -32,9 +43,9 @@ local function moveRows(sheet, budget)
   return budget
 end
 
-migration.step('row index', function(cursor)
+migration.step(2, 'row index', function(cursor)
   cursor = cursor or '0'
-  local page, budget = call('HSCAN', layout.workflowsKey, cursor, 'COUNT', SHEETS_PER_CALL), BITS_PER_CALL
+  local page, budget = call('HSCAN', store.prefix .. 'workflows', cursor, 'COUNT', SHEETS_PER_CALL), BITS_PER_CALL
   for index = 1, #page[2], 2 do
     budget = moveRows(page[2][index], budget)
     if budget <= 0 then return cursor end
