@@ -20,6 +20,8 @@ export interface Flight {
   isOurs(): Effect;
   /** `again` returns the row to the front of the line that it came from. */
   end(how: 'done' | 'again'): Effect;
+  /** Its call has succeeded, and no other call waits for its place or for what its report says. */
+  mayEndLate(): boolean;
   /** The flight goes on, but no longer counts towards `max_in_flight`. */
   freePlace(): Effect;
   /** `reply` is where a shared limit reads the call's true cost. */

@@ -47,8 +47,10 @@ export class RowWriter {
    */
   async beforeCall(): Promise<void> {
     if (this.flight && this.callsMade++ === 0) {
-      const show = () => (this.shownRunning = this.commit(this.stored.value, { ifStopping: false }).catch(() => {}));
-      this.showRunning = setTimeout(() => void show(), SHOW_RUNNING_AFTER_MS);
+      const show = () => {
+        if (this.showRunning) this.shownRunning = this.commit(this.stored.value, { ifStopping: false }).catch(() => {});
+      };
+      this.showRunning = setTimeout(() => this.saver.atTick(show), SHOW_RUNNING_AFTER_MS);
       return;
     }
     await this.save({ staysTaken: true, effects: this.flight && [this.flight.freePlace()] });
@@ -56,6 +58,7 @@ export class RowWriter {
 
   afterCall(): void {
     clearTimeout(this.showRunning);
+    this.showRunning = undefined;
   }
 
   /** Saves the row, which stays in this process's hands unless its run was stopped. */
@@ -76,7 +79,8 @@ export class RowWriter {
   async endUnlessEdited(ended: Row, ifChainRev: string): Promise<void> {
     await this.shownRunning;
     const effects = this.flight ? [...this.effects, this.flight.end('done')] : this.effects;
-    if (!this.isDone && (await this.commit(ended, { effects, ifChainRev })) === 'made') this.isDone = true;
+    const mayWait = this.flight?.mayEndLate();
+    if (!this.isDone && (await this.commit(ended, { effects, ifChainRev }, mayWait)) === 'made') this.isDone = true;
   }
 
   /**
@@ -95,9 +99,9 @@ export class RowWriter {
     }
   }
 
-  private async commit(row: Row, also: Consequences): Promise<CommitResult> {
+  private async commit(row: Row, also: Consequences, mayWait = false): Promise<CommitResult> {
     const change = saving(this.sheet, row, this.baseline, copyWith(also, { guard: this.flight?.isOurs() }));
-    const result = await this.saver.save(change);
+    const result = await this.saver.save(change, mayWait);
     if (result === 'made') this.baseline = { ...this.baseline, rev: change.rev, labels: labelsOf(change.row) };
     if (result === 'lost') this.isDone = this.isLost = true;
     return result;

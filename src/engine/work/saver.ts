@@ -1,11 +1,17 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../../plugin/errors';
+import { Alarm } from '../../timing/timers';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Change, CommitResult } from '../store/records';
 import { ROWS_PER_SCRIPT } from '../store/row-store';
 
 const RETRY_MS = 50;
+/**
+ * Starting a script costs Redis more than saving a row does. So a save that holds nothing up waits until this long
+ * after the last script, and goes together with all that has gathered by then.
+ */
+const TICK_MS = 50;
 
 interface Pending {
   change: Change;
@@ -20,18 +26,29 @@ interface Pending {
 export class Saver {
   /** By sheet. The sheet that has waited longest for a script comes first. */
   private readonly queues = new Map<string, Pending[]>();
+  private readonly askedAtTick = new Set<() => void>();
+  private readonly alarm = new Alarm();
+  private lastScriptAt = -Infinity;
+  private nextScriptAt = Infinity;
   private isBusy = false;
   private isClosed = false;
 
   constructor(private readonly context: Context) {}
 
-  save(change: Change): Promise<CommitResult> {
+  /** With `mayWait`, it goes at the next tick, or sooner with another save. It is never overtaken. */
+  save(change: Change, mayWait = false): Promise<CommitResult> {
     return new Promise((resolve, reject) => {
       const queue = this.queues.get(change.sheet) ?? [];
       queue.push({ change, resolve, reject });
       this.queues.set(change.sheet, queue);
-      if (!this.isBusy) void this.drain();
+      this.planScript(mayWait);
     });
+  }
+
+  /** Calls `save` just before the next script is drawn up, when it can tell whether it still has anything to save. */
+  atTick(save: () => void): void {
+    this.askedAtTick.add(save);
+    this.planScript(true);
   }
 
   /** The chain as it now stands, and whether the row is asked to stop. */
@@ -58,23 +75,42 @@ export class Saver {
     this.isClosed = true;
   }
 
+  private planScript(mayWait: boolean): void {
+    const at = mayWait ? this.lastScriptAt + TICK_MS : -Infinity;
+    if (at >= this.nextScriptAt) return;
+    this.nextScriptAt = at;
+    this.alarm.ring();
+    if (!this.isBusy) void this.drain();
+  }
+
   private async drain(): Promise<void> {
     this.isBusy = true;
-    await nextTurn();
-    while (this.queues.size > 0) {
-      const [batch, startedAt] = [this.nextBatch(), performance.now()];
-      try {
-        const results = await this.patiently(() => this.context.rows.commit(batch.map(({ change }) => change)));
-        results.forEach((result, index) => batch[index]?.resolve(result));
-        this.dequeue(batch.slice(0, results.length));
-        // Only large rows cut a batch short. Saved without a break, they would make every limiter's releases late.
-        if (results.length < batch.length) await sleep(performance.now() - startedAt);
-      } catch (error) {
-        for (const pending of batch) pending.reject(error);
-        this.dequeue(batch);
-      }
+    while (this.nextScriptAt < Infinity) {
+      await this.alarm.sleep(this.nextScriptAt - performance.now());
+      if (this.nextScriptAt - performance.now() >= 1) continue;
+      for (const save of this.askedAtTick) save();
+      this.askedAtTick.clear();
+      this.nextScriptAt = Infinity;
+      if (this.queues.size > 0) await this.saveBatch(this.nextBatch());
     }
     this.isBusy = false;
+  }
+
+  private async saveBatch(batch: Pending[]): Promise<void> {
+    const startedAt = (this.lastScriptAt = performance.now());
+    if (batch.length === ROWS_PER_SCRIPT) this.planScript(false);
+    try {
+      const results = await this.patiently(() => this.context.rows.commit(batch.map(({ change }) => change)));
+      results.forEach((result, index) => batch[index]?.resolve(result));
+      this.dequeue(batch.slice(0, results.length));
+      if (results.length === batch.length) return;
+      // Only large rows cut a batch short. Saved without a break, they would make every limiter's releases late.
+      await sleep(performance.now() - startedAt);
+      this.planScript(false);
+    } catch (error) {
+      for (const pending of batch) pending.reject(error);
+      this.dequeue(batch);
+    }
   }
 
   private nextBatch(): Pending[] {

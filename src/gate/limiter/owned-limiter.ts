@@ -6,6 +6,7 @@ import type { LimiterRequest, Updates } from './turns';
 export interface Reading {
   gapMs: number;
   plan?: Plan;
+  capsFlights: boolean;
 }
 
 /** A limiter whose BullMQ job this process has. */

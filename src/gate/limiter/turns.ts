@@ -42,7 +42,7 @@ export interface Release {
   /** The cost that the row stated, if its limiter draws on a shared limit. */
   cost?: Cost;
   /** Its slot of that limit: whose account it came from, and the time until the next. */
-  shared?: { account: string; gapMs: number; units: Units };
+  shared?: { account: string; gapMs: number; units: Units; capsFlights: boolean };
   /** The row has no slot, and must be failed. */
   problem?: CostProblem;
 }

@@ -105,6 +105,7 @@ export class WorkflowGate implements Gate {
     // A slot of a shared limit is given back if no call leaves on it. With no call in the chain, it paces the rows.
     let isUnused = (shared && reading.plan?.entry !== 'nothing') || undefined;
     let isRefused = false;
+    let isPlainSuccess = false;
     const flight: Flight = {
       limiterId,
       rowId,
@@ -123,9 +124,12 @@ export class WorkflowGate implements Gate {
         if (isRefused && how === 'again') this.releaser?.waitForReturn(release);
         return ['limiter.end', { how, isUnused, ...ticket }];
       },
+      mayEndLate: () =>
+        isPlainSuccess && !reading.capsFlights && !shared?.capsFlights && Object.keys(shared?.units ?? {}).length === 0,
       freePlace: () => ['limiter.free', ticket],
       report: (step, feedback, reply) => {
         isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
+        isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
         if (isRefused) departures.recall(release);
         const report = reportOf(this.store, feedback, { step, costs: shared && readCosts(shared.units, reply) });
         // This report ends the slot, and can reach Redis before the turn that would have postponed it.

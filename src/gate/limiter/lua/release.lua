@@ -68,6 +68,7 @@ local function letGo(turn, limiter, key, line, account, head, row, limit, proble
   if limit and not problem then
     rare.slot = slots.take(limit, key, turn.member, cost or NO_COST)
     more.shared = { account = limit.name .. ' ' .. rare.slot.key, gapMs = rare.slot.gapMs, units = limit.units }
+    more.shared.capsFlights = limit.maxInFlight ~= nil
   end
   turn.bytes = turn.bytes + (data and #data or 0)
   turn.releases[#turn.releases + 1] =
