@@ -1,4 +1,4 @@
-import { runCli } from '../support/process';
+import { startCommand } from '../support/command';
 import { redisClient, startRedis } from '../support/redis';
 import { until } from '../support/wait';
 import { limiter, numbers, rowsCsv, startJob, type Job } from './job';
@@ -38,7 +38,10 @@ test.each([
   [['workflow.json', 'rows.csv', '--restart', '--retry-failed'], /cannot be used with/],
 ])('run %j gives exit 2', async (args, message) => {
   const job = await startJob(1);
-  expect(await runCli(['run', ...args], job)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+  expect(await startCommand(['run', ...args], job).exited).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(message),
+  });
 });
 
 test('--restart with a bad workflow keeps the run', async () => {

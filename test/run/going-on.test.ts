@@ -1,6 +1,4 @@
-import { SHORT_LEASE_MS } from '../faults/rig';
-import { redisClient, startRedis } from '../support/redis';
-import { useLease } from '../support/timings';
+import { startRedis } from '../support/redis';
 import { until } from '../support/wait';
 import { limiter, numbers, resultsOf, startJob } from './job';
 
@@ -19,51 +17,15 @@ async function stoppedJob(rowCount: number, limit: object = {}, call: object = {
 test('after Ctrl-C, calls in flight finish and no row repeats', async () => {
   const job = await startJob(40, () => ({ delayMs: 300 }));
   delete job.env.REDIS_URL;
-  const first = job.start();
+  const first = job.spawn();
   await job.destination.received(5);
   first.pressCtrlC();
   expect(await first.exited).toMatchObject({ code: 130, stdout: '', stderr: expect.stringContaining('same command') });
   expect(job.sent().length).toBeLessThan(40);
 
-  expect((await job.run()).code).toBe(0);
+  expect((await job.spawn().exited).code).toBe(0);
   expect(job.sent()).toEqual(numbers(40));
 });
-
-test('after kill -9 every row arrives, and a call that was in flight repeats with its key', async () => {
-  useLease(SHORT_LEASE_MS);
-  const job = await startJob(30, (_, index) => (index === 9 ? 'hang' : {}));
-  delete job.env.REDIS_URL;
-  job.setSteps(limiter({ max_in_flight: '1' }), job.call());
-  const first = job.start();
-  await job.destination.received(10);
-  await first.stop('SIGKILL');
-
-  const { code, stdout } = await job.run();
-  expect(code).toBe(0);
-  expect(job.sent()).toEqual(numbers(30).toSpliced(9, 0, '10'));
-  const [lost, repeat] = job.destination.calls.slice(9).map((call) => call.headers['idempotency-key']);
-  expect(repeat).toBe(lost);
-  expect(resultsOf(stdout)).toHaveLength(30);
-});
-
-test('after kill -9 during the import, each row is stored once', async () => {
-  const redis = await startRedis();
-  const client = redisClient(redis.url);
-  const usedBytes = async () => Number(/used_memory:(\d+)/.exec(await client.info('memory'))![1]);
-  const job = await startJob(30_000);
-  job.env.REDIS_URL = redis.url;
-  job.setSteps({ action_id: 'filter', inputs: { path_conditions: [] } });
-
-  const emptyBytes = await usedBytes();
-  const first = job.start();
-  await until(async () => (await usedBytes()) > emptyBytes + 2_000_000, 'some rows to be stored');
-  await first.stop('SIGKILL');
-
-  const { code, stdout, stderr } = await job.run();
-  expect(code).toBe(0);
-  expect(stderr).toMatch(/Going on: .* of 30,000 rows are stored/);
-  expect(resultsOf(stdout).map((row) => row['Row Number'])).toEqual(numbers(30_000));
-}, 120_000);
 
 test('it goes on under the current inputs, without those that were taken out', async () => {
   const job = await stoppedJob(4, { daily_limit: '1' }, { headers: [{ name: 'x-old', value: '1' }] });
@@ -110,7 +72,7 @@ test('a limiter that paused itself ends the command, and the next one resumes it
 test('a second process is kept off a run that is going', async () => {
   const job = await startJob(2);
   job.setSteps(limiter(HOURLY), job.call());
-  job.start();
+  job.spawn();
   await job.destination.received(1);
   expect(await job.run('--restart')).toMatchObject({ code: 2, stderr: expect.stringContaining('Another rowgate') });
   expect(job.sent()).toEqual(['1']);

@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { tempDir } from '../support/cleanup';
+import { startCommand } from '../support/command';
 import { startDestination, type Script } from '../support/destination';
 import { spawnCli } from '../support/process';
 import { freshNamespace, redisUrl } from '../support/redis';
@@ -31,7 +32,8 @@ export async function startJob(rows: number | string | Buffer, script?: Script) 
     },
   });
   const setSteps = (...steps: object[]) => write('workflow.json', JSON.stringify({ name: 'Test', steps }));
-  const start = (...flags: string[]) => spawnCli(['run', 'workflow.json', 'rows.csv', ...flags], { cwd, env });
+  const command = ['run', 'workflow.json', 'rows.csv'];
+  const start = (...flags: string[]) => startCommand([...command, ...flags], { cwd, env });
 
   write('rows.csv', typeof rows === 'number' ? rowsCsv(rows) : rows);
   setSteps(limiter(), call());
@@ -43,6 +45,9 @@ export async function startJob(rows: number | string | Buffer, script?: Script) 
     call,
     setSteps,
     start,
+    startOnTerminal: () => startCommand(command, { cwd, env, hasTerminal: true }),
+    /** As `start`, in a process of its own: for signals, kills, and the Redis that rowgate starts itself. */
+    spawn: (...flags: string[]) => spawnCli([...command, ...flags], { cwd, env }),
     run: (...flags: string[]) => start(...flags).exited,
     /** The row numbers that have arrived, in order. */
     sent: (): string[] => destination.calls.map((received) => received.json.n),

@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { startCommand } from '../support/command';
 import { smallestGapMs } from '../support/pace';
-import { CLI_PATH, runCli, spawnProgram } from '../support/process';
+import { CLI_PATH, spawnProgram } from '../support/process';
 import { limiter, numbers, resultsOf, startJob } from './job';
 
 const docs = (name: string) => readFileSync(join(__dirname, '../../docs', name), 'utf8');
@@ -33,7 +34,7 @@ test('a finished run only prints its results, in either format, until --restart'
 
   expect((await job.run('--restart')).code).toBe(0);
   expect(job.sent()).toEqual([...numbers(3), ...numbers(3)]);
-}, 120_000);
+});
 
 test('other content or another name is another run', async () => {
   const job = await startJob(1);
@@ -118,7 +119,10 @@ test('the commands in the manual send the example files, on a Redis of their own
 
 test('the workflow in --help is valid', async () => {
   const job = await startJob('Company Name\nAcme\n');
-  job.write('workflow.json', /\{"name"[^]*?(?=\n\n)/.exec((await runCli(['run', '--help'])).stdout)![0]);
+  job.write(
+    'workflow.json',
+    /\{"name"[^]*?(?=\n\n)/.exec((await startCommand(['run', '--help'], job).exited).stdout)![0],
+  );
   expect(await job.run('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('{"company":"Acme"}') });
 });
 
@@ -148,7 +152,7 @@ test("a fault of rowgate's own is printed once, with where it was thrown", async
     `require(${registry}).ACTIONS.find(({ makesCall }) => makesCall).run = function brokenRun() { null.x; };`,
   );
   job.env.NODE_OPTIONS = '--require ./break.cjs';
-  const { code, stderr } = await job.run();
+  const { code, stderr } = await job.spawn().exited;
   expect([code, stderr]).toEqual([1, expect.stringContaining('internal_error')]);
   expect(stderr.match(/http_api_call_1 threw TypeError.*\n +at .*brokenRun/g)).toHaveLength(1);
 });

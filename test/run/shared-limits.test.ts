@@ -46,11 +46,14 @@ test('a run with no shared limit is kept out of a folder that a server has open,
   const job = await startJob(1);
   delete job.env.REDIS_URL;
   const { api } = await spawnServe([], { cwd: job.cwd, env: job.env });
-  expect(await job.run()).toMatchObject({ code: 2, stderr: expect.stringContaining('is using the data folder') });
+  expect(await job.spawn().exited).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('is using the data folder'),
+  });
 
   await api.put('/shared-limits/crm', per(7, 'minute'));
   job.setSteps(MEMBER, job.call());
-  expect(await job.run('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('"max":7') });
+  expect(await job.spawn('--dry-run').exited).toMatchObject({ code: 0, stdout: expect.stringContaining('"max":7') });
   expect(await api.get('/workflows')).toEqual([]);
 });
 
@@ -80,7 +83,7 @@ test('a run that is the last in the folder stops the Redis of another, even at a
   delete job.env.REDIS_URL;
   const serve = await spawnServe([], { cwd: job.cwd, env: job.env });
   declare(job, { crm: per(1, 'second') });
-  const run = job.start();
+  const run = job.spawn();
   await job.destination.received(1);
   await serve.stop();
   const socket = join(job.cwd, '.rowgate/redis/redis.sock');

@@ -21,14 +21,14 @@ async function jobOf(script?: Script) {
   const job = await startJob(1, script);
   const use = (unique_by: unknown, pace?: object) =>
     job.write('workflow.json', JSON.stringify({ name: 'Test', unique_by, steps: [limiter(pace), job.call()] }));
-  const start = (values: string, ...flags: string[]) => {
+  function send(values: string, ...flags: string[]) {
     job.write('rows.csv', csv(values));
-    return job.start(...flags);
-  };
-  const send = (values: string, ...flags: string[]) => start(values, ...flags).exited;
+    return job.run(...flags);
+  }
   /** Stops the run once it waits for tomorrow. */
   async function sendUntilLimit(values: string) {
-    const cli = start(values);
+    job.write('rows.csv', csv(values));
+    const cli = job.startOnTerminal();
     await until(() => cli.output.stderr.includes('next at'), 'the daily limit');
     return cli.stop();
   }

@@ -24,7 +24,7 @@ export interface Exit {
 }
 
 /** The developer's own settings must not point a test at their Redis. */
-const inheritedEnv = () =>
+export const inheritedEnv = () =>
   Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(ROWGATE_|REDIS_URL$)/.test(name)));
 
 /** Starts a program as the leader of a process group, as a shell does. It is ended at cleanup. */

@@ -21,13 +21,13 @@ const SHARED_LIMIT = { rules: [{ max: API_CALLS_PER_SECOND, per: 'second' }] };
 const ROWS_OF_EACH = 8;
 
 /** Shows what a strict API sees without and with a limiter, and a shared limit. Exit code 1 means that one failed. */
-export async function demo({ redisUrl }: Pick<StoreOptions, 'redisUrl'>): Promise<void> {
+export async function demo({ redisUrl }: Pick<StoreOptions, 'redisUrl'>): Promise<number> {
   const stop = stopSignal();
   try {
-    process.exitCode = (await withThrowawayServer(redisUrl, stop, compare)) ? 0 : 1;
+    return (await withThrowawayServer(redisUrl, stop, compare)) ? 0 : 1;
   } catch (error) {
     if (!stop.aborted) throw error;
-    process.exitCode = exitCodeFor(stop.reason as NodeJS.Signals);
+    return exitCodeFor(stop.reason as NodeJS.Signals);
   }
 }
 

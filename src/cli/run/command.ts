@@ -1,7 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { UTF_8 } from '../../files/encodings';
 import { addStoreOptions } from '../options';
-import type { RunOptions } from './run-options';
 
 const HELP = `
 A workflow file:
@@ -44,7 +43,7 @@ function readEncoding(name: string): string {
   }
 }
 
-export function addRunCommand(program: Command): void {
+export function addRunCommand(program: Command): Command {
   const command = program
     .command('run')
     .summary('send a file of rows through a chain of steps')
@@ -60,10 +59,5 @@ export function addRunCommand(program: Command): void {
     .option('--retry-failed', 'send failed rows again, from the step that failed')
     .addOption(new Option('--restart', 'forget this run and send every row again').conflicts('retryFailed'));
 
-  addStoreOptions(command)
-    .addHelpText('after', HELP)
-    .action(async (workflowPath: string, rowsPath: string, options: RunOptions) => {
-      const { run } = await import('./run.js');
-      process.exitCode = await run(workflowPath, rowsPath, options);
-    });
+  return addStoreOptions(command).addHelpText('after', HELP);
 }

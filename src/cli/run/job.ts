@@ -12,6 +12,7 @@ export interface Job extends Session {
   /** The column that `unique_by` names. */
   unique?: UniqueColumn;
   options: RunOptions;
+  stdout: NodeJS.WriteStream;
   progress: Progress;
   signal: AbortSignal;
 }

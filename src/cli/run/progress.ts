@@ -26,8 +26,6 @@ export class Progress {
 
   constructor(private readonly stream: NodeJS.WriteStream) {
     this.isTerminal = stream.isTTY && process.env.TERM !== 'dumb';
-    // Nobody reading the progress is no reason to stop sending.
-    stream.on('error', () => {});
   }
 
   say(message: string): void {

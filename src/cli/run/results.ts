@@ -10,8 +10,11 @@ const ERROR_SHOWN_LENGTH = 200;
  * Writes to standard output at its reader's pace. A reader that leaves early, such as `head`, is no fault.
  * The stream is not ended: if it is a socket, that would close it for the rest of a script too.
  */
-export async function print(texts: AsyncIterable<string> | Iterable<string>): Promise<void> {
-  const stdout = process.stdout.on('error', () => {});
+export async function print(
+  stdout: NodeJS.WriteStream,
+  texts: AsyncIterable<string> | Iterable<string>,
+): Promise<void> {
+  stdout.on('error', () => {});
   const write = promisify<string, void>(stdout.write.bind(stdout));
   try {
     for await (const text of texts) await write(stdout.isTTY ? printable(text) : text);

@@ -1,7 +1,8 @@
 import type { NodeView } from '../../engine/views';
 import { show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
-import { exitCodeFor, stopSignal } from '../stop-signal';
+import { exitCodeFor } from '../stop-signal';
+import type { Terminal } from '../terminal';
 import { chainProblems, withCheckedSteps } from './check';
 import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
@@ -38,8 +39,13 @@ const UNREAD_RUN =
 const UNREAD_FILE_RUN = 'A run that is stored for this file is taken over too. What it has sent is not counted here.';
 
 /** Gives the exit code. Bad input is thrown as a `RowgateError`, always before anything is sent. */
-export async function run(workflowPath: string, rowsPath: string, options: RunOptions): Promise<number> {
-  const progress = new Progress(process.stderr);
+export async function run(
+  workflowPath: string,
+  rowsPath: string,
+  options: RunOptions,
+  { stdout, stderr, stopSignal }: Terminal,
+): Promise<number> {
+  const progress = new Progress(stderr);
   const workflow = await readWorkflowFile(workflowPath);
   const rows = await checkRowsFile(rowsPath, options.encoding, progress);
   if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
@@ -54,7 +60,7 @@ export async function run(workflowPath: string, rowsPath: string, options: RunOp
   signal.addEventListener('abort', () => progress.say(STOPPING));
   try {
     return await withSession(options, { workflow, rows }, progress, (session) => {
-      const job = { ...session, workflow, rows, unique, options, progress, signal };
+      const job = { ...session, workflow, rows, unique, options, stdout, progress, signal };
       return options.dryRun ? dryRun(job) : send(job);
     });
   } catch (error) {
@@ -84,7 +90,7 @@ function dryRun(job: Job): Promise<number> {
     for (const message of job.isUnread && !options.restart ? [UNREAD_RUN] : messages) progress.say(message);
     if (!options.restart && (await hasFileRun(job))) progress.say(UNREAD_FILE_RUN);
     const declared = await declareLimits(engine, workflow, progress, { isDryRun: true });
-    await print([await describeRun(engine, workflowId, steps, rows, rowsToSend, declared)]);
+    await print(job.stdout, [await describeRun(engine, workflowId, steps, rows, rowsToSend, declared)]);
     for (const { message } of chainProblems(steps)) progress.say(`Warning: ${message}`);
     progress.say('This was a dry run. Nothing was sent.');
     return 0;
@@ -134,7 +140,8 @@ async function send(job: Job): Promise<number> {
   const ours = unique ? await FileRows.of(job, sheet, unique) : sheet;
   let isWritten = true;
   const texts = results(ours, rows.columnNames, options.format);
-  const writing = options.output === undefined ? print(texts) : writeOutputFile(options.output, texts, options.format);
+  const writing =
+    options.output === undefined ? print(job.stdout, texts) : writeOutputFile(options.output, texts, options.format);
   await writing.catch((error: NodeJS.ErrnoException) => {
     if (error.syscall !== 'write' && error.syscall !== 'open') throw error;
     progress.say(`Cannot write the results (${error.message}). They are kept: run the same command to print them.`);

@@ -20,10 +20,10 @@ test('a server and two runs in one folder keep to one count, and Redis stops wit
   await serve.api.put('/shared-limits/crm', { rules });
   const status = async ({ api } = serve) => (await api.get('/shared-limits/crm')).status;
   await serve.api.post('/shared-limits/crm/pause');
-  const runs: ReturnType<Job['start']>[] = [];
+  const runs: ReturnType<Job['spawn']>[] = [];
   for (const name of ['First', 'Second']) {
     declare(job, undefined, MEMBER, name);
-    runs.push(job.start());
+    runs.push(job.spawn());
     await until(async () => (await status()).members.length === runs.length, `${name} to join`);
   }
   const sheet = await serve.api.build({ name: 'Page', columns: ['row_number'], steps: [MEMBER, job.call()] });

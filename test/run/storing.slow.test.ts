@@ -22,7 +22,7 @@ async function jobBehindProxy(script?: Script) {
 async function frozenAtSnapshot(script?: Script) {
   const { job, redis, proxy } = await jobBehindProxy(script);
   const lost = proxy.loseReply(/"lastSeq":1000\b/, 'cut');
-  const running = job.start();
+  const running = job.spawn();
   await lost;
   running.signal('SIGSTOP');
   await redisClient(redis.url).save();
@@ -54,7 +54,7 @@ test('rows that an earlier command stored, and that Redis forgets while the rest
   await running.stop('SIGKILL');
 
   const thirdBatchAgain = proxy.loseReply(/"lastSeq":1700\b/, 'cut');
-  const again = job.start();
+  const again = job.spawn();
   await thirdBatchAgain;
   again.signal('SIGSTOP');
   await redis.restart();
