@@ -2,7 +2,6 @@
 import { RowgateError, show } from '../../src/plugin/errors';
 import { parseTemplate, resolveText, valueOf, type Lookup, type TemplatePart } from '../../src/plugin/references';
 import { toText } from '../../src/plugin/values';
-import type { HttpInputs } from './inputs';
 
 const IN_AUTHORITY = /^https?:[/\\]*[^/\\?#]*$/i;
 const DOT_SEGMENT = /[/\\](\.|%2e){1,2}(?=[/\\]|$)/gi;
@@ -25,7 +24,7 @@ function refuse(cause: string): never {
 
 /** `isHostFromRow` says that row data chose the host, which must then be a public one. */
 export function resolveEndpoint(
-  { endpoint, method }: HttpInputs,
+  { endpoint, method }: { endpoint: string; method: string },
   lookup: Lookup,
 ): { url: URL; isHostFromRow: boolean } {
   const parts = parseTemplate(endpoint);

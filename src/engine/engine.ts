@@ -8,7 +8,7 @@ import { ProxiedLimits } from '../gate/callers/proxied-limits';
 import { SharedLimitControls } from '../gate/shared/controls';
 import { Columns } from './columns';
 import { Context } from './context';
-import { Limiters } from './limiters';
+import { LimiterControls } from './limiter-controls';
 import { Alerts } from './operations/alerts';
 import { readSteps, type StepReading } from './operations/readings';
 import { Rows } from './rows';
@@ -55,7 +55,7 @@ export class Engine {
   readonly rows: Rows;
   readonly uniqueRows: UniqueRows;
   readonly runs: Runs;
-  readonly limiters: Limiters;
+  readonly limiters: LimiterControls;
   readonly sharedLimits: SharedLimitControls;
   private readonly context: Context;
   private readonly alerts: Alerts;
@@ -78,7 +78,7 @@ export class Engine {
     this.rows = new Rows(context);
     this.uniqueRows = new UniqueRows(context);
     this.runs = new Runs(context);
-    this.limiters = new Limiters(context);
+    this.limiters = new LimiterControls(context);
     this.alerts = new Alerts(context, alertUrl);
     this.saver = new Saver(context);
     this.expiry = new Expiry(context);

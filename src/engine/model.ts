@@ -37,7 +37,7 @@ export interface UniqueIndex {
 }
 
 /** Rows by their numbers, with both ends. */
-export interface Span {
+export interface RowRange {
   firstSeq: number;
   lastSeq: number;
 }
@@ -45,7 +45,7 @@ export interface Span {
 export interface Import {
   view: ImportView;
   /** The rows that it added, in order. */
-  spans: Span[];
+  spans: RowRange[];
 }
 
 /** A step that a row has not reached has no cell. */

@@ -1,5 +1,5 @@
 import { notingRelease } from '../../src/engine/releases';
-import { Limiters } from '../../src/engine/limiters';
+import { LimiterControls } from '../../src/engine/limiter-controls';
 import { Steps } from '../../src/engine/steps';
 import { SharedLimitControls } from '../../src/gate/shared/controls';
 import { idleContext } from '../engine/support';
@@ -35,7 +35,7 @@ test('only the latest 600 are kept', async () => {
   const sheet = await newSheet();
   await new Steps(context, new SharedLimitControls(context.store)).add(sheet, { action_id: 'rate_limiter' });
   await Promise.all(range(700).map((at) => context.call(...notingRelease(sheet, 'rate_limiter_1', at))));
-  const { released_at, is_partial } = await new Limiters(context).releases(sheet, 'rate_limiter_1');
+  const { released_at, is_partial } = await new LimiterControls(context).releases(sheet, 'rate_limiter_1');
   expect([released_at.map(Date.parse), is_partial]).toEqual([range(600, 100), true]);
   expect(await context.call('releases.read', { sheet, step: 'rate_limiter_1' })).toHaveLength(601);
 });

@@ -1,9 +1,8 @@
 import { ROW_STATUSES, type RowQuery, type RowView, type SheetSummary } from '../../engine/views';
 import { slug } from '../../plugin/slug';
 import { chunks } from '../../plugin/values';
-import type { Job } from './job';
+import type { Job, UniqueColumn } from './job';
 import { PAGE_SIZE, Sheet } from './sheet';
-import type { UniqueColumn } from './unique-by';
 
 /** A run with `unique_by`, seen as if it held only this file's rows, in the file's order and with its column names. */
 export class FileRows extends Sheet {

@@ -2,8 +2,13 @@ import type { Progress } from './progress';
 import type { RowsFile } from './rows-file';
 import type { RunOptions } from './run-options';
 import type { Session } from './session';
-import type { UniqueColumn } from './unique-by';
 import type { WorkflowFile } from './workflow-file';
+
+export interface UniqueColumn {
+  name: string;
+  /** Of the file's values in that column: each once, in order. */
+  digests: string[];
+}
 
 /** All that one `rowgate run` works with. */
 export interface Job extends Session {

@@ -2,10 +2,10 @@
 import type { NodeView } from '../../engine/views';
 import { show } from '../../plugin/errors';
 import { FileRows } from './file-rows';
-import type { Job } from './job';
+import type { Job, UniqueColumn } from './job';
 import { chainOf } from './prepare';
 import { finishedCount, type Sheet } from './sheet';
-import { rowsTaken, uniqueNameOf, type UniqueColumn } from './unique-by';
+import { rowsTaken, uniqueNameOf } from './unique-by';
 import { count, plural } from './wording';
 import { badFile } from './workflow-file';
 

@@ -4,17 +4,11 @@ import { show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { own } from '../../plugin/values';
 import { describeColumns } from './check';
-import type { Job } from './job';
+import type { Job, UniqueColumn } from './job';
 import { findRun } from './prepare';
 import { rowsOf, type RowsFile } from './rows-file';
 import type { Sheet } from './sheet';
 import { badFile } from './workflow-file';
-
-export interface UniqueColumn {
-  name: string;
-  /** Of the file's values in that column: each once, in order. */
-  digests: string[];
-}
 
 /** Throws if the file lacks the column, or a row has no value there. */
 export async function readUniqueColumn(workflowPath: string, rows: RowsFile, uniqueBy: string): Promise<UniqueColumn> {

@@ -5,7 +5,7 @@ import { Imports } from '../adding/imports';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { isInAll, matching, withStatus, type RowSet } from '../labels';
-import type { Row, Span, Stored } from '../model';
+import type { Row, RowRange, Stored } from '../model';
 import type { Parts } from '../store/row-store';
 import type { RowSelector } from '../views';
 import { createdAt, filtering, searching, type RowTest } from './row-tests';
@@ -39,7 +39,7 @@ export class Selection {
     private readonly context: Context,
     private readonly chain: Chain,
     { row_ids, row_status = [], status_filters = [], filters = [], created_at, search = '' }: RowSelector,
-    private readonly spans?: Span[],
+    private readonly ranges?: RowRange[],
   ) {
     refuseIfAny(
       status_filters
@@ -64,7 +64,7 @@ export class Selection {
       const ids = await this.idsAmong(this.rowIds);
       return { total: ids.length, rows: await store.read(sheet, ids.slice(offset, offset + count)) };
     }
-    if (this.tests.length === 0 && !this.spans) return store.page(sheet, offset, count, this.sets);
+    if (this.tests.length === 0 && !this.ranges) return store.page(sheet, offset, count, this.sets);
 
     const rows: Stored<Row>[] = [];
     let total = 0;
@@ -81,16 +81,17 @@ export class Selection {
   }
 
   private walk(from: 'first' | 'last', signal?: AbortSignal): Parts {
-    const { context, chain, sets, spans, passesTests } = this;
-    return walk(context, chain.id, from, { sets, spans, accepts: passesTests, signal });
+    const { context, chain, sets, ranges, passesTests } = this;
+    return walk(context, chain.id, from, { sets, ranges, accepts: passesTests, signal });
   }
 
   private readonly passesTests = (row: Row) => this.tests.every((test) => test(row));
 
   /** Each once, in the order added. */
   private async idsAmong(rowIds: string[]): Promise<string[]> {
-    const isInSpans = ({ seq }: Row) => this.spans?.some((span) => seq >= span.firstSeq && seq <= span.lastSeq) ?? true;
-    const isPicked = (row: Row) => isInSpans(row) && this.stillHas(row) && this.passesTests(row);
+    const isInRanges = ({ seq }: Row) =>
+      this.ranges?.some((range) => seq >= range.firstSeq && seq <= range.lastSeq) ?? true;
+    const isPicked = (row: Row) => isInRanges(row) && this.stillHas(row) && this.passesTests(row);
     return this.context.rows.inOrder(this.chain.id, rowIds, (part) => accepted(part, isPicked));
   }
 }

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '../context';
 import type { RowSet } from '../labels';
-import type { Row, Span, Stored } from '../model';
+import type { Row, RowRange, Stored } from '../model';
 import { WHOLE_SHEET, type Parts } from '../store/row-store';
 
 const ROWS_PER_READ = 125;
@@ -13,7 +13,7 @@ const LONGEST_REST_MS = 20;
 export interface Walk {
   sets?: RowSet[];
   /** In order. */
-  spans?: Span[];
+  ranges?: RowRange[];
   accepts?: (row: Row) => boolean;
   signal?: AbortSignal;
 }
@@ -28,9 +28,9 @@ function inTurn<T>(read: () => Promise<T>): Promise<T> {
 }
 
 export async function* walk({ rows }: Context, sheet: string, from: 'first' | 'last', options: Walk = {}): Parts {
-  const { sets = [], spans = [WHOLE_SHEET], accepts, signal } = options;
-  for (const span of from === 'first' ? spans : spans.toReversed()) {
-    const parts = rows.scan(sheet, from, sets, { span, count: ROWS_PER_READ });
+  const { sets = [], ranges = [WHOLE_SHEET], accepts, signal } = options;
+  for (const range of from === 'first' ? ranges : ranges.toReversed()) {
+    const parts = rows.scan(sheet, from, sets, { range, count: ROWS_PER_READ });
     for (;;) {
       const startedAt = performance.now();
       const part = await inTurn(() => parts.next());

@@ -1,6 +1,6 @@
 import { asList, storeFull, type TextProgram } from '../../store/store';
 import { labelsOf, type Counts, type RowSet } from '../labels';
-import type { Row, Span, Stored } from '../model';
+import type { Row, RowRange, Stored } from '../model';
 import { decodeRow, encodeRow, newRev, type Change, type CommitResult, type Consequences } from './records';
 
 /** With `BYTES_PER_SCRIPT`, keeps each script to a few milliseconds. */
@@ -8,7 +8,7 @@ export const ROWS_PER_SCRIPT = 100;
 /** A script takes rows until it has this much, so one row at least. layout.lua has the same bound for replies. */
 const BYTES_PER_SCRIPT = 500_000;
 
-export const WHOLE_SHEET: Span = { firstSeq: 1, lastSeq: Number.MAX_SAFE_INTEGER - 1 };
+export const WHOLE_SHEET: RowRange = { firstSeq: 1, lastSeq: Number.MAX_SAFE_INTEGER - 1 };
 
 type Window = { count: number } & ({ offset: number } | { afterSeq: number } | { beforeSeq: number });
 
@@ -110,12 +110,12 @@ export class RowStore {
     sheet: string,
     from: 'first' | 'last',
     sets: RowSet[] = [],
-    { span = WHOLE_SHEET, count = ROWS_PER_SCRIPT } = {},
+    { range = WHOLE_SHEET, count = ROWS_PER_SCRIPT } = {},
   ): AsyncGenerator<Stored<Row>[], void> {
-    for (let seq = from === 'first' ? span.firstSeq - 1 : span.lastSeq + 1; ;) {
+    for (let seq = from === 'first' ? range.firstSeq - 1 : range.lastSeq + 1; ;) {
       const cursor = from === 'first' ? { afterSeq: seq } : { beforeSeq: seq };
       const { rows: read } = await this.select(sheet, { count, ...cursor }, sets);
-      const rows = read.filter(({ value }) => value.seq >= span.firstSeq && value.seq <= span.lastSeq);
+      const rows = read.filter(({ value }) => value.seq >= range.firstSeq && value.seq <= range.lastSeq);
       const edge = rows.at(-1);
       if (!edge) return;
       seq = edge.value.seq;

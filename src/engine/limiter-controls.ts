@@ -4,7 +4,7 @@ import { readReleases } from './releases';
 import type { ReleasesView } from './views';
 
 /** The controls of a limiter step. */
-export class Limiters {
+export class LimiterControls {
   constructor(private readonly context: Context) {}
 
   status(workflowId: string, stepId: string): Promise<GateStatus> {
