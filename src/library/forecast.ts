@@ -7,7 +7,7 @@ import { Calendar } from '../gate/calendar/calendar';
 import { HORIZON_MS, HORIZON_YEARS, playForward } from '../gate/calendar/projection';
 import { dateText } from '../gate/calendar/wall-clock';
 import type { PaceInputs } from '../gate/calendar/pace';
-import { readSharedRules, sharedGapMs, sharedPlayer, type SharedRules } from '../gate/outlook/projection/lone-member';
+import { readSharedRules, sharedGapMs, sharedPlayer, type SharedRules } from './shared-forecast';
 
 export interface ForecastRequest {
   inputs: Values;
@@ -43,7 +43,7 @@ export function forecast(request: ForecastRequest): Forecast {
   const add = (counts: Map<number, number>, date: number, rows: number) =>
     counts.set(date, (counts.get(date) ?? 0) + rows);
   const lane = { last: -Infinity, date: NaN, used: 0 };
-  const play = shared ? sharedPlayer(calendar, lane, shared, first.at) : playForward.bind(null, calendar, lane);
+  const play = shared ? sharedPlayer(calendar, lane, shared) : playForward.bind(null, calendar, lane);
   let firstReleaseAt = Infinity;
   for (const { at, rows } of arrivals) {
     const isThrough = play({ count: rows, from: at, horizon: first.at + HORIZON_MS }, (span, firstAt, count) => {

@@ -1,3 +1,5 @@
+import { Limiters } from '../../src/gate/limiter/limiters';
+import type { StatusSnapshot } from '../../src/gate/outlook/outlook';
 import { drivenGate, ID } from '../support/driven-gate';
 import { range } from '../support/server';
 
@@ -78,17 +80,17 @@ test('expected times follow a change of rate and a cancelled row at once', async
   });
 });
 
-test('the status covers all lanes, however many: the earliest next release and the latest end', async () => {
+test('the status covers hundreds of lanes exactly: the earliest next release and the latest end', async () => {
   const gate = await drivenGate(ONE_A_MINUTE, NOON);
   await gate.add(2, 'early');
   await gate.runUntil('2030-01-07T12:00:20Z');
-  for (const n of range(1200)) await gate.add(n === 700 ? 5 : 2, `k${n}`);
+  for (const n of range(480)) await gate.add(n === 300 ? 5 : 2, `k${n}`);
   await gate.settle();
 
   expect(await gate.limiter.status(ID)).toEqual({
-    waiting: 1204,
+    waiting: 484,
     in_flight: 0,
-    released: 1201,
+    released: 481,
     given_up: 0,
     paused: false,
     paused_reason: null,
@@ -97,6 +99,53 @@ test('the status covers all lanes, however many: the earliest next release and t
     held_until: null,
     next_release_at: '2030-01-07T12:01:00.000Z',
     drains_at: '2030-01-07T12:04:20.000Z',
+  });
+});
+
+describe('with more lanes than the status reads', () => {
+  const PAUSE = { verdict: 'pause', reason: 'No credit.', step: '' } as const;
+
+  /** Each lane has one row in flight and `rowsEach` - 1 waiting. */
+  async function manyLanes(count: number, rowsEach: number) {
+    const gate = await drivenGate(ONE_A_MINUTE, NOON);
+    gate.keepInFlight();
+    const rows = range(count * rowsEach).map((n) => ({ rowId: `r${n}`, key: `k${n % count}` }));
+    await gate.limiter.submit(ID, rows);
+    await gate.settle();
+    return gate;
+  }
+
+  test('the next release and a hold are exact, and so is the end if the lanes are equally long', async () => {
+    const gate = await manyLanes(1200, 3);
+    const report = { verdict: 'refused', holdMs: 30_000, reason: 'Slow down.', step: '' } as const;
+    gate.released.forEach((release, n) => gate.land(release, n === 700 ? { how: 'done', report } : undefined));
+    await gate.settle();
+
+    expect(await gate.limiter.status(ID)).toMatchObject({
+      ...{ waiting: 2400, paused: false, held_until: '2030-01-07T12:00:30.000Z', held_reason: 'Slow down.' },
+      ...{ next_release_at: '2030-01-07T12:01:00.000Z', drains_at: '2030-01-07T12:02:00.000Z' },
+    });
+  });
+
+  test.each([
+    { pausedLanes: 1199, paused: false, next_release_at: '2030-01-07T12:01:00.000Z' },
+    { pausedLanes: 1200, paused: true, next_release_at: null },
+  ])('$pausedLanes paused lanes of 1200 give paused: $paused', async ({ pausedLanes, ...expected }) => {
+    const gate = await manyLanes(1200, 2);
+    gate.released.forEach((release, n) => gate.land(release, n < pausedLanes ? { how: 'again', report: PAUSE } : undefined));
+    await gate.settle();
+
+    const paused = { paused_lanes: pausedLanes, paused_reason: 'No credit.', drains_at: null };
+    expect(await gate.limiter.status(ID)).toMatchObject({ ...expected, ...paused });
+  });
+
+  test('the status reads no more of 3000 lanes than of 500', async () => {
+    for (const count of [500, 3000]) {
+      const gate = await manyLanes(count, 2);
+      const { lines } = await new Limiters(gate.store).call<StatusSnapshot>('limiter.status', { id: ID });
+      expect(lines.length).toBeGreaterThan(300);
+      expect(lines.length).toBeLessThanOrEqual(520);
+    }
   });
 });
 

@@ -1,4 +1,4 @@
-/** Holds the TypeScript mirror (shared/projection) and the gate's Lua together: what it foretells is what then happens. */
+/** Holds the estimate (src/gate/outlook) to the real gate: a time is right to within 10% or one round of slots. */
 import fc from 'fast-check';
 import { forecast } from '../../src/index';
 import { closeScope, openScope } from '../support/cleanup';
@@ -31,12 +31,8 @@ const scenarios = fc.record({
 });
 type Scenario = typeof scenarios extends fc.Arbitrary<infer T> ? T : never;
 
-/**
- * The gate counts whole milliseconds and the mirror fractions. Where two budgets take turns at holding a call back,
- * that, and the 9 ms by which the gate may catch up, can move a call. The mirror also takes each slice of a window, a
- * 160th of it, to be as full as the first.
- */
-const toleranceMs = (waitMs: number) => 12 + waitMs / 160;
+/** A tenth of the wait. The 12 ms are for the gate's rounding, and the 9 ms by which it may catch up. */
+const toleranceMs = (waitMs: number) => 12 + waitMs / 10;
 
 async function checkLoneMember(scenario: Scenario) {
   const { pace, ceiling, dateMax, tokens, costShare, requests, dailyLimit, hours } = scenario;
@@ -163,6 +159,38 @@ test('lanes with a slow rate of their own each go at once, and then wait out the
   expect(Math.abs(foretold - lastOf(sim, 'a'))).toBeLessThan(110);
 });
 
+test.each([
+  ['a date', { max: 6, per: 'day', timezone: 'UTC' }, {}],
+  ['a trailing day', { max: 6, per: 'day' }, {}],
+  ['a date, within sending hours', { max: 6, per: 'day', timezone: 'UTC' }, { send_hours: '09:00-17:00' }],
+  ['a date, beside a daily limit', { max: 6, per: 'day', timezone: 'UTC' }, { daily_limit: '2' }],
+])('under a quota for %s, every row goes on the day that was foretold', async (_, quota, inputs) => {
+  const sim = await simulation({ rules: [{ max: 1, per: 'second' }, quota] });
+  await sim.add('a', 2, { timezone: 'UTC', ...inputs });
+  await sim.run(5000);
+  await sim.add('a', 40);
+  await sim.add('urgent', 7, { priority: 'high' });
+  const dayOf = (offset: number) => iso(START + offset).slice(0, 10);
+  const foretold = [];
+  for (let row = 2; row < 42; row++) {
+    foretold.push(dayOf(offsetOf((await sim.library.position('a', String(row)))!.expected_release_at)));
+  }
+  await sim.run();
+  const days = sim.calls.filter(({ member }) => member === 'a').map(({ at }) => dayOf(at));
+  expect(foretold).toEqual(days.slice(2));
+});
+
+test("a lane's own gap counts from the end of the quota that holds it back", async () => {
+  const sim = await simulation({ rules: [{ max: 10, per: 'day', timezone: 'UTC' }] });
+  await sim.add('other', 10);
+  await sim.run(5000);
+  const rows = [...'ababababab'].map((key) => ({ key }));
+  await sim.add('a', rows, { requests: '1', per: 'hour' });
+  const foretold = await drainsOf(sim, 'a');
+  await sim.run();
+  expect(Math.abs(foretold - lastOf(sim, 'a'))).toBeLessThan(110);
+});
+
 test('a cost that only replies state is taken to be their mean', async () => {
   const rules = [{ max: 90_000, per: 'minute', of: 'tokens', read_from: 'usage' }];
   const sim = await simulation({ rules }, () => ({ costs: { tokens: 900 } }));
@@ -191,7 +219,7 @@ describe('a forecast', () => {
       shared_limits: { [NAME]: { rules } },
     });
 
-  test('that skips whole windows ends where the gate does', async () => {
+  test('over many windows ends within a tenth of where the gate does', async () => {
     const rules = [
       { max: 10, per: 'second' },
       { max: 3, per: 'minute' },
@@ -200,7 +228,7 @@ describe('a forecast', () => {
     const sim = await simulation({ rules });
     await sim.add('a', 290);
     await sim.run();
-    expect(Math.abs(offsetOf(play(rules, 290).drains_at) - lastOf(sim, 'a'))).toBeLessThan(60_000);
+    expect(Math.abs(offsetOf(play(rules, 290).drains_at) - lastOf(sim, 'a'))).toBeLessThan(toleranceMs(lastOf(sim, 'a')));
   });
 
   test('goes through a year of nested windows', () => {

@@ -5,7 +5,7 @@ import { asList, type Program, type Store } from '../../store/store';
 import { newToken } from '../../store/token';
 import { chunks, type Values } from '../../plugin/values';
 import { LIMITER_FILES } from '../lua-files';
-import { Outlook, type Line, type Snapshot } from '../outlook/outlook';
+import { Outlook, type LineView, type Snapshot, type StatusSnapshot } from '../outlook/outlook';
 import { PRIORITIES, type Priority } from '../shared/types';
 
 export const LIMITERS_QUEUE = 'limiters';
@@ -39,20 +39,13 @@ export class Limiters {
   }
 
   async status(id: string): Promise<GateStatus & { given_up: number }> {
-    const page = (cursor: string) =>
-      this.call<false | (Snapshot & { lines: Line[]; cursor: string })>('limiter.status', { id, cursor });
-    let reply = await page('0');
+    const reply = await this.call<false | StatusSnapshot>('limiter.status', { id });
     if (!reply) throw notConfigured(id);
-    const outlook = new Outlook(reply);
-    for (; reply; reply = reply.cursor !== '0' && (await page(reply.cursor))) {
-      outlook.continueWith(reply);
-      for (const line of asList(reply.lines)) outlook.include(line);
-    }
-    return outlook.status();
+    return new Outlook(reply).status(reply);
   }
 
   async locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {
-    type Found = { position?: number; line?: Line; releasedAt?: number };
+    type Found = { position?: number; line?: LineView; releasedAt?: number };
     const reply = await this.call<false | (Snapshot & { rows: Found[] })>('limiter.locate', { id, rowIds });
     if (!reply) return rowIds.map(() => undefined);
     const outlook = new Outlook(reply);

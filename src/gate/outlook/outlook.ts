@@ -1,16 +1,18 @@
 import { isoTime } from '../../plugin/values';
+import { asList } from '../../store/store';
 import type { GateStatus, Position, WaitingFor } from '../gate';
 import { calendarFor } from '../calendar/calendar';
 import { slotAt, type LaneHistory } from '../calendar/projection';
 import type { CompiledLimit } from '../shared/rules';
-import { Timetable } from './projection/timetable';
+import { Timetable } from './timetable';
 import type { Competition } from '../shared/types';
 
 /** One line of a lane, with the account that it draws on. */
-export interface Line extends LaneHistory {
+export interface LineView extends LaneHistory {
   waiting: number;
   flying: number;
-  isMain: boolean;
+  /** Present on the line that stands for unread lanes: none of them is due before this time. */
+  notBefore?: number;
   /** The longer of the lane's own hold and its shared limit's. */
   holdUntil: number;
   heldReason?: string;
@@ -29,86 +31,78 @@ export interface Snapshot {
     released: number;
     givenUp?: number;
     isPaused?: true;
-    pausedReason?: string;
     isMember?: true;
   };
   /** The shared limit that it names, if that exists. */
   shared?: { limit: CompiledLimit & { isPaused?: true }; competitions: Competition[] };
 }
 
+export interface StatusSnapshot extends Snapshot {
+  /** The lines of the lanes that were read and are not idle. */
+  lines: LineView[];
+  latestHold?: { holdUntil: number; heldReason?: string };
+  pause: { isShown: boolean; reason?: string; lanes: number };
+  /** Present if rows wait in lanes that were not read. `line` stands for those lanes, unless all of them are paused. */
+  unread?: { mayBePaused: boolean; line?: LineView };
+}
+
 const timeOrNull = (epochMs: number | undefined) => (epochMs && Number.isFinite(epochMs) ? isoTime(epochMs) : null);
 
 /** Works out from a snapshot when waiting rows will go, and what they wait for. */
 export class Outlook {
-  private held?: { holdUntil: number; heldReason?: string };
-  private nextAt = Infinity;
-  private drainsAt = 0;
-  private readonly pausedReasons: string[] = [];
-  private canMove = false;
-
   private readonly timetables = new Map<number, Timetable>();
 
-  constructor(private snapshot: Snapshot) {}
+  constructor(private readonly snapshot: Snapshot) {}
 
-  /** The lines that follow were seen by a later script. */
-  continueWith(snapshot: Snapshot): void {
-    // One account's timetable is the same for every page of lanes.
-    if (snapshot.shared?.limit.isPerKey || this.snapshot.shared?.limit.isPerKey) this.timetables.clear();
-    this.snapshot = { ...snapshot, limiter: this.snapshot.limiter };
-  }
-
-  position(line: Line, position: number): Position {
+  position(line: LineView, position: number): Position {
     if (this.isPaused(line)) return { position, expected_release_at: null, waiting_for: 'paused' };
     return { position, expected_release_at: timeOrNull(this.slotAt(line, position)), waiting_for: this.obstacle(line) };
   }
 
-  /** Counts a line into the status. */
-  include(line: Line): void {
-    if (line.holdUntil > (this.held?.holdUntil ?? this.snapshot.now)) this.held = line;
-    if (line.pausedReason !== undefined && line.isMain) this.pausedReasons.push(line.pausedReason);
-    this.canMove ||= line.pausedReason === undefined && line.waiting + line.flying > 0;
-    if (line.waiting === 0) return;
-    if (this.isPaused(line)) {
-      this.drainsAt = Infinity;
-      return;
+  status({ lines: read, latestHold, pause, unread }: StatusSnapshot): GateStatus & { given_up: number } {
+    const { limiter, now } = this.snapshot;
+    const lines = [...asList(read), ...(unread?.line ? [unread.line] : [])];
+    let held = latestHold && latestHold.holdUntil > now ? latestHold : undefined;
+    let [nextAt, drainsAt] = [Infinity, unread?.mayBePaused ? Infinity : 0];
+    for (const line of lines) {
+      if (line.holdUntil > (held?.holdUntil ?? now)) held = line;
+      if (line.waiting === 0) continue;
+      const isPaused = this.isPaused(line);
+      if (!isPaused) nextAt = Math.min(nextAt, this.slotAt(line, 1));
+      if (drainsAt < Infinity) drainsAt = isPaused ? Infinity : Math.max(drainsAt, this.slotAt(line, line.waiting));
     }
-    this.nextAt = Math.min(this.nextAt, this.slotAt(line, 1));
-    if (this.drainsAt < Infinity) this.drainsAt = Math.max(this.drainsAt, this.slotAt(line, line.waiting));
-  }
-
-  status(): GateStatus & { given_up: number } {
-    const { limiter } = this.snapshot;
-    const pausedLanes = this.pausedReasons.length;
+    // However the unread rows are spread, the last of them needs the limiter's last slot of its shared limit.
+    const placed = unread && lines.find(({ place }) => place);
+    if (placed && drainsAt < Infinity) drainsAt = Math.max(drainsAt, this.sharedSlotAt(placed, Infinity));
     return {
       waiting: limiter.waiting,
       in_flight: limiter.flying,
       released: limiter.released,
-      paused: limiter.isPaused ?? (pausedLanes > 0 && !this.canMove),
-      paused_reason: limiter.pausedReason ?? this.pausedReasons[0] ?? null,
-      paused_lanes: pausedLanes,
-      held_until: timeOrNull(this.held?.holdUntil),
-      held_reason: this.held?.heldReason ?? null,
-      next_release_at: timeOrNull(this.nextAt),
-      drains_at: timeOrNull(this.drainsAt),
+      paused: pause.isShown,
+      paused_reason: pause.reason ?? null,
+      paused_lanes: pause.lanes,
+      held_until: timeOrNull(held?.holdUntil),
+      held_reason: held?.heldReason ?? null,
+      next_release_at: timeOrNull(nextAt),
+      drains_at: timeOrNull(drainsAt),
       given_up: limiter.givenUp ?? 0,
     };
   }
 
-  private isPaused(line: Line): boolean {
+  private isPaused(line: LineView): boolean {
     const { limiter, shared } = this.snapshot;
     return Boolean(limiter.isPaused ?? shared?.limit.isPaused ?? line.pausedReason !== undefined);
   }
 
-  private slotAt(line: Line, position: number): number {
-    return Math.max(this.ownSlotAt(line, position), this.sharedSlotAt(line, position));
-  }
-
-  private ownSlotAt(line: Line, position: number): number {
+  /** The line's own gap and calendar count from the time at which a shared limit lets its first row go. */
+  private slotAt(line: LineView, position: number): number {
     const { inputs, now } = this.snapshot;
-    return slotAt(calendarFor(inputs), line, Math.max(now, line.holdUntil), position) ?? Infinity;
+    const from = Math.max(now, line.holdUntil, line.notBefore ?? 0, this.sharedSlotAt(line, 1));
+    if (from === Infinity) return Infinity;
+    return Math.max(slotAt(calendarFor(inputs), line, from, position) ?? Infinity, this.sharedSlotAt(line, position));
   }
 
-  private sharedSlotAt({ place }: Line, position: number): number {
+  private sharedSlotAt({ place }: LineView, position: number): number {
     const { now, limiter, shared } = this.snapshot;
     if (!shared) return limiter.isMember ? Infinity : 0;
     if (!place) return 0;
@@ -122,7 +116,7 @@ export class Outlook {
   }
 
   /** What stands between the line and its next slot. */
-  private obstacle(line: Line): WaitingFor {
+  private obstacle(line: LineView): WaitingFor {
     const { inputs, now } = this.snapshot;
     const calendar = calendarFor(inputs);
     const { date, isOpen, gapMs, dailyLimit = Infinity, maxInFlight = Infinity } = calendar.spanAt(now);

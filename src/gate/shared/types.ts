@@ -45,35 +45,28 @@ export interface MemberView {
   isPaused?: true;
 }
 
-export interface LogView {
-  /** Time, amount, time, amount and so on, oldest first. */
-  slices: number[];
-  sliceStartedAt: number;
-}
-
 /** An account, with all that decides its next slots. */
 export interface BudgetView {
   /** The earliest time for a call that costs nothing but the call. */
   nextAt: number;
   share: number;
-  /** By rule id. */
-  logs: Record<string, LogView>;
+  /** What each rule's window holds, by rule id: time, amount, time, amount and so on, oldest first. */
+  logs: Record<string, number[]>;
 }
 
 /** What one member has waiting for an account. */
 export interface BacklogView {
-  /** A limiter's, as JSON. */
+  /** A limiter's inputs, as JSON. A caller has none. */
   inputs?: string;
   priority: number;
-  /** Among equals in priority, the lowest goes next. */
-  turn: number;
-  /** Of a usual call. */
+  /** The cost of a usual call. */
   cost: Cost;
   callsPerRow: number;
   /** The calls in each of the lanes that go next, in the order of their turns. */
   lanes: number[];
   /** All other lanes together. */
-  unread?: { lanes: number; calls: number };
+  unread: { lanes: number; calls: number };
+  /** These two are of the lane that is held back least. */
   holdUntil: number;
   history: LaneHistory;
 }

@@ -3,7 +3,6 @@
 -- The members may be limiters of other areas, so this reads their keys by name. It writes nothing.
 
 local call, max, min = redis.call, math.max, math.min
-local NEVER = packing.NEVER
 -- However much waits, a look at a member reads no more than this. The rest is taken to be like what was read.
 local OWN_LANES, OTHERS_LANES, ROWS_FOR_COST = 200, 200, 20
 
@@ -27,19 +26,14 @@ function backlogs.callsPerRow(limiter)
   return max(calls, 1)
 end
 
--- The keys of the lanes that go next, in the order of their turns, and how many more there are.
+-- Gives the keys of the lanes that go next, in the order of their turns, and how many more there are.
 local function nextLanes(member, most)
-  local limiter, keys, dueKey = member.limiter, {}, keyOf(member, 'due')
-  local due, defaultAt = call('ZRANGE', dueKey, 0, most - 1, 'WITHSCORES'), limiter.lane.dueAt
-  local hasDefault = false
-  for index = 1, #due, 2 do
-    if not hasDefault and defaultAt <= tonumber(due[index + 1]) then
-      keys[#keys + 1], hasDefault = lanes.DEFAULT, true
-    end
-    keys[#keys + 1] = due[index]
-  end
-  if not hasDefault then keys[#keys + 1] = lanes.DEFAULT end
-  return keys, call('ZCARD', dueKey) - #due / 2
+  local dueKey, defaultAt = keyOf(member, 'due'), member.limiter.lane.dueAt
+  local keys = call('ZRANGE', dueKey, 0, most - 1)
+  local more = call('ZCARD', dueKey) - #keys
+  local beforeDefault = defaultAt < packing.NEVER and call('ZCOUNT', dueKey, '-inf', '(' .. defaultAt) or #keys
+  table.insert(keys, min(beforeDefault, #keys) + 1, lanes.DEFAULT)
+  return keys, more
 end
 
 -- The mean cost of the next rows of some lanes. Where a row states none, it is the mean of the recent replies.
@@ -61,75 +55,52 @@ local function usualCost(limit, member, keys, rowCount)
   return cost
 end
 
--- The lane that can send most soonest stands for all in the member's own gap and quota.
-local function addLane(view, lane)
-  local waiting = lanes.totals(lane)
-  view.lanes[#view.lanes + 1] = waiting + lane.waiting * (view.callsPerRow - 1)
-  local history, used = view.history, lane.used * view.callsPerRow
-  if not history then
-    view.holdUntil, view.history = lane.holdUntil, { last = lane.last, date = lane.date, used = used }
-    return waiting
-  end
-  view.holdUntil, history.last = min(view.holdUntil, lane.holdUntil), min(history.last, lane.last)
-  if lane.date < history.date or (lane.date == history.date and used < history.used) then
-    history.date, history.used = lane.date, used
-  end
-  return waiting
-end
-
--- A `BacklogView` of a limiter, or nil if it has nothing that can go. With a `key`, it is of that lane alone.
+-- Gives a limiter's `BacklogView` and the keys of the lanes in it, or nil if it has nothing that can go.
+-- With a `key`, the view is of that lane alone.
 local function limiterView(limit, member, key, mostLanes)
   local limiter, keys, moreLanes = member.limiter, { key }, 0
   if not key then keys, moreLanes = nextLanes(member, mostLanes) end
-  local view = { priority = member.priority, callsPerRow = backlogs.callsPerRow(limiter), lanes = {} }
-  local busyKeys, unread = {}, limiter.waiting
+  local callsPerRow, calls, busyKeys, unread = backlogs.callsPerRow(limiter), {}, {}, limiter.waiting
+  local holdUntil, last, freest
   for _, laneKey in ipairs(keys) do
     local lane = laneOf(member, laneKey)
-    if lane and lanes.totals(lane) > 0 and not feedback.pausedReason(limiter, lane) then
-      busyKeys[#busyKeys + 1], unread = laneKey, unread - addLane(view, lane)
+    local waiting = lane and lanes.totals(lane) or 0
+    unread = unread - waiting
+    if waiting > 0 and not feedback.pausedReason(limiter, lane) then
+      busyKeys[#busyKeys + 1], calls[#calls + 1] = laneKey, waiting + lane.waiting * (callsPerRow - 1)
+      holdUntil, last = min(holdUntil or lane.holdUntil, lane.holdUntil), min(last or lane.last, lane.last)
+      if not freest or lane.date < freest.date or (lane.date == freest.date and lane.used < freest.used) then
+        freest = lane
+      end
     end
   end
-  if moreLanes > 0 and unread > 0 then
-    view.unread = { lanes = min(moreLanes, unread), calls = unread * view.callsPerRow }
-  elseif #busyKeys == 0 then
-    return nil
-  end
-  view.holdUntil, view.history = view.holdUntil or 0, view.history or { last = 0, date = 0, used = 0 }
-  view.inputs = call('HGET', areaKey(member, 'limiter-inputs'), member.id)
-  view.cost = usualCost(limit, member, busyKeys, min(ROWS_FOR_COST, mostLanes))
-  return view, busyKeys
+  if moreLanes == 0 then unread = 0 end
+  if #busyKeys + unread == 0 then return nil end
+  return {
+    inputs = call('HGET', areaKey(member, 'limiter-inputs'), member.id), priority = member.priority,
+    cost = usualCost(limit, member, busyKeys, min(ROWS_FOR_COST, mostLanes)), callsPerRow = callsPerRow,
+    lanes = calls, unread = { lanes = min(moreLanes, unread), calls = unread * callsPerRow },
+    holdUntil = holdUntil or 0,
+    history = { last = last or 0, date = freest and freest.date or 0, used = freest and freest.used or 0 },
+  }, busyKeys
 end
 
 local function callerView(limit, member)
   return {
-    priority = member.priority, callsPerRow = 1, lanes = { member.waiting }, holdUntil = 0,
-    history = { last = 0, date = 0, used = 0 }, cost = usualCost(limit, member, {}, 0),
+    priority = member.priority, cost = usualCost(limit, member, {}, 0), callsPerRow = 1, lanes = { member.waiting },
+    unread = { lanes = 0, calls = 0 }, holdUntil = 0, history = { last = 0, date = 0, used = 0 },
   }
 end
 
 -- See `BudgetView` in types.ts.
-local function accountView(limit, account)
+local function budgetView(limit, account)
   sharedBudget.refresh(limit, account)
   local view, free = { share = learning.share(limit, account), logs = {} }, { [sharedBudget.CALLS] = 1 }
   for _, rule in ipairs(limit.rules) do
-    local log = account.logs[rule.id]
-    view.logs[rule.id] = { slices = windowLog.numbers(log), sliceStartedAt = log.sliceStartedAt }
-    free[rule.unit] = free[rule.unit] or 0
+    view.logs[rule.id], free[rule.unit] = windowLog.numbers(account.logs[rule.id]), free[rule.unit] or 0
   end
   view.nextAt = sharedBudget.nextSlot(limit, account, free, view.share)
   return view
-end
-
--- Numbers the members in the order in which fair-share.lua would serve them now.
-local function numberTurns(views, entries)
-  local function isBefore(a, b)
-    local first, second = entries[a], entries[b]
-    if not (first and second) then return first ~= nil end
-    if first.served ~= second.served then return first.served < second.served end
-    return (first.since or NEVER) < (second.since or NEVER)
-  end
-  table.sort(views, isBefore)
-  for turn, view in ipairs(views) do view.turn = turn end
 end
 
 -- The members whose calls can go before a limiter's own. Under `per_key` callers are left out, as only their processes
@@ -153,18 +124,13 @@ function backlogs.competition(limit, limiter, others, key)
   local own = { area = sharedLimits.area, id = limiter.id, priority = priority, limiter = limiter }
   local ownView, keys = limiterView(limit, own, key, OWN_LANES)
   if not ownView then return nil, {} end
-  local account = sharedLimits.account(limit, key or '', true)
-  local queue = account.queue
-  local views, all, entries = {}, { ownView }, { [ownView] = queue[limiter.uid] }
+  local views = {}
   for _, member in ipairs(others) do
-    local view = member.limiter and limiterView(limit, member, key, math.ceil(OTHERS_LANES / #others)) or
-      not member.limiter and callerView(limit, member)
-    if view then
-      views[#views + 1], all[#all + 1], entries[view] = view, view, member.limiter and queue[member.limiter.uid]
-    end
+    views[#views + 1] = member.limiter and limiterView(limit, member, key, math.ceil(OTHERS_LANES / #others)) or
+      not member.limiter and callerView(limit, member) or nil
   end
-  numberTurns(all, entries)
-  return { account = accountView(limit, account), own = ownView, others = views }, keys
+  local account = sharedLimits.account(limit, key or '', true)
+  return { account = budgetView(limit, account), own = ownView, others = views }, keys
 end
 
 return backlogs

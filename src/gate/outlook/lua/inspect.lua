@@ -1,7 +1,8 @@
 -- Reads for the status and for positions. They write nothing. The replies' types are in outlook.ts.
 
 local call, now, ops = redis.call, store.now, store.ops
-local LANES_PER_PAGE = 500
+-- The status reads every lane up to this many, and beyond that a sample of this size.
+local MOST_LANES = 500
 
 local function sharedLimitOf(limiter)
   return limiter.rare.membership and sharedLimits.get(limiter.rare.membership.name)
@@ -15,7 +16,7 @@ local function snapshotOf(limiter)
     inputs = call('HGET', limiters.inputsKey, limiter.id),
     limiter = {
       waiting = limiter.waiting, flying = limiter.flying, released = limiter.released, givenUp = rare.givenUp,
-      isPaused = rare.isPaused, pausedReason = rare.pausedReason, isMember = rare.membership and true,
+      isPaused = rare.isPaused, isMember = rare.membership and true,
     },
   }
   if not limit then return snapshot end
@@ -61,30 +62,82 @@ local function lineView(shared, limiter, key, lane, line)
   return {
     waiting = line.waiting, flying = account.flying, last = account.last, date = account.date, used = account.used,
     holdUntil = hold.holdUntil, heldReason = hold.heldReason, pausedReason = feedback.pausedReason(limiter, lane),
-    isMain = line == lane, place = shared and placeOf(shared, limiter, key, lane, line),
+    place = shared and placeOf(shared, limiter, key, lane, line),
   }
 end
 
-local function addLines(views, shared, limiter, key, lane)
-  local waiting, flying = lanes.totals(lane)
-  if waiting + flying == 0 and lane.holdUntil <= now and not lane.rare.pausedReason then return end
-  for _, line in ipairs(lanes.namedLines(lane)) do views[#views + 1] = lineView(shared, limiter, key, lane, line) end
-  views[#views + 1] = lineView(shared, limiter, key, lane, lane)
+-- Gives the keys of all lanes. If there are too many, it gives those that are due first, as they go next, those that
+-- are due last, as they are held longest, and some others, as a paused lane is never due. If that leaves out lanes
+-- which are due, the second result is the key of the lane that is due just before them.
+local function keysToRead(limiter)
+  local lanesKey, dueKey = lanes.keyed(limiter).key, lanes.dueKey(limiter)
+  if limiter.keyedLanes <= MOST_LANES then return call('HKEYS', lanesKey) end
+  local third = math.ceil(MOST_LANES / 3)
+  local keys = call('ZRANGE', dueKey, 0, third - 1)
+  local lastOfFirst = call('ZCARD', dueKey) > 2 * third and keys[third] or nil
+  for _, key in ipairs(call('ZRANGE', dueKey, -third, -1)) do keys[#keys + 1] = key end
+  local page = call('HSCAN', lanesKey, '0', 'COUNT', third)[2]
+  for index = 1, #page, 2 do keys[#keys + 1] = page[index] end
+  return keys, lastOfFirst
 end
 
--- {id, cursor}. Replies with a snapshot, `cursor`, and `lines`: those of a page of the lanes that are not idle.
--- False if there is no such limiter.
+-- Reads a bounded number of lanes. Gives {read, unread, pausedReason, isPaused}: `read` lists {key, lane}, and `unread`
+-- has the counts that those lanes do not account for. This is the one place that says whether a limiter shows as
+-- paused: it does if it is paused as a whole, or if a lane is paused and no other lane has work.
+local function survey(limiter)
+  local rare, keys, lastOfFirst = limiter.rare, keysToRead(limiter)
+  local unread = {
+    lanes = limiter.keyedLanes + 1, waiting = limiter.waiting, flying = limiter.flying, paused = rare.pausedLanes or 0,
+    afterKey = lastOfFirst,
+  }
+  local read, isRead, reason, canMove = {}, {}, rare.pausedReason or rare.laneReason, false
+  table.insert(keys, 1, lanes.DEFAULT)
+  for _, key in ipairs(keys) do
+    local lane = not isRead[key] and lanes.read(limiter, key)
+    if lane then
+      local laneReason, waiting, flying = feedback.pausedReason(limiter, lane), lanes.totals(lane)
+      read[#read + 1], isRead[key], reason = { key = key, lane = lane }, true, reason or laneReason
+      unread.lanes, unread.waiting, unread.flying = unread.lanes - 1, unread.waiting - waiting, unread.flying - flying
+      if laneReason then unread.paused = unread.paused - 1 elseif waiting + flying > 0 then canMove = true end
+    end
+  end
+  -- Rows that were not found are taken to move, unless they can only be in paused lanes.
+  unread.canMove = unread.flying > 0 or (unread.waiting > 0 and (unread.paused <= 0 or lastOfFirst ~= nil))
+  local isPaused = rare.isPaused or (rare.pausedLanes or 0) > 0 and not canMove and not unread.canMove
+  return { read = read, unread = unread, pausedReason = reason, isPaused = isPaused }
+end
+
+-- One line that stands for the lanes which were not read. Their rows are taken to be spread evenly over them.
+local function unreadView(shared, limiter, unread)
+  local lane, key = packing.newLane(), unread.afterKey
+  lane.waiting = math.ceil(unread.waiting / math.max(unread.lanes, 1))
+  local view = lineView(shared, limiter, key or lanes.DEFAULT, lane, lane)
+  view.notBefore = key and math.floor(call('ZSCORE', lanes.dueKey(limiter), key))
+  return view
+end
+
+-- {id}. Replies with a `StatusSnapshot`, or false if there is no such limiter.
 ops['limiter.status'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter then return false end
   local reply, shared = snapshotOf(limiter)
-  -- Under `per_key`, each lane costs a look at its account and at that lane of every other member.
-  local count = shared and shared.limit.isPerKey and math.ceil(LANES_PER_PAGE / (4 + #shared.others)) or LANES_PER_PAGE
-  local page = call('HSCAN', lanes.keyed(limiter).key, args.cursor, 'COUNT', count)
-  reply.cursor, reply.lines = page[1], {}
-  if args.cursor == '0' then addLines(reply.lines, shared, limiter, lanes.DEFAULT, limiter.lane) end
-  for index = 1, #page[2], 2 do
-    addLines(reply.lines, shared, limiter, page[2][index], packing.LANES.unpack(page[2][index + 1]))
+  local found, views = survey(limiter), {}
+  for _, one in ipairs(found.read) do
+    local key, lane = one.key, one.lane
+    local waiting, flying = lanes.totals(lane)
+    if waiting + flying > 0 or lane.holdUntil > now then
+      for _, line in ipairs(lanes.namedLines(lane)) do
+        views[#views + 1] = lineView(shared, limiter, key, lane, line)
+      end
+      views[#views + 1] = lineView(shared, limiter, key, lane, lane)
+    end
+  end
+  local unread = found.unread
+  reply.lines, reply.latestHold = views, limiter.rare.latestHold
+  reply.pause = { isShown = found.isPaused, reason = found.pausedReason, lanes = limiter.rare.pausedLanes or 0 }
+  if unread.waiting > 0 then
+    local line = unread.canMove and unreadView(shared, limiter, unread) or nil
+    reply.unread = { mayBePaused = unread.paused > 0, line = line }
   end
   return reply
 end
@@ -114,8 +167,11 @@ end
 -- {id}. Replies with `GateCounts`, or false.
 ops['limiter.counts'] = function(args)
   local limiter = limiters.read(args.id)
-  return limiter and {
-    waiting = limiter.waiting, inFlight = limiter.flying, released = limiter.released,
-    isPaused = limiter.rare.isPaused or false, pausedLanes = limiter.rare.pausedLanes or 0,
+  if not limiter then return false end
+  local pausedLanes = limiter.rare.pausedLanes or 0
+  return {
+    waiting = limiter.waiting, inFlight = limiter.flying, released = limiter.released, pausedLanes = pausedLanes,
+    -- With no paused lane, the answer needs no look at the lanes.
+    isPaused = limiter.rare.isPaused or pausedLanes > 0 and survey(limiter).isPaused,
   }
 end

@@ -1,15 +1,13 @@
 /** What a forecast needs of a shared limit: one lane that has its whole allowance, with nothing yet used. */
-import type { Cost } from '../../../plugin/action';
-import { refusal, show, type Problem } from '../../../plugin/errors';
-import { own, toNumber, type Values } from '../../../plugin/values';
-import { Calendar } from '../../calendar/calendar';
-import { HORIZON_MS, type LaneHistory, type OnRun, type Rows } from '../../calendar/projection';
-import { costError } from '../../shared/cost';
-import { compile, type CompiledLimit } from '../../shared/rules';
-import { readSettings } from '../../shared/settings';
-import { Backlog } from './backlog';
-import { Budget } from './budget';
-import { Projection } from './play';
+import type { Cost } from '../plugin/action';
+import { refusal, show, type Problem } from '../plugin/errors';
+import { own, toNumber, type Values } from '../plugin/values';
+import { Calendar } from '../gate/calendar/calendar';
+import { HORIZON_MS, type LaneHistory, type OnRun, type Rows } from '../gate/calendar/projection';
+import { Estimate } from '../gate/outlook/estimate';
+import { costError } from '../gate/shared/cost';
+import { compile, type CompiledLimit } from '../gate/shared/rules';
+import { readSettings } from '../gate/shared/settings';
 
 export interface SharedRules {
   limit: CompiledLimit;
@@ -35,21 +33,21 @@ export function readSharedRules(inputs: Values, limits: Values, warnings: Proble
 }
 
 /** Gives a function that does what `playForward` does, under the shared limit as well. */
-export function sharedPlayer(calendar: Calendar, lane: LaneHistory, { limit, cost }: SharedRules, startsAt: number) {
-  const backlog = new Backlog({ calendar, cost, history: lane, priority: 0, callsPerRow: 1, holdUntil: 0 });
-  const projection = new Projection(new Budget(limit), [backlog], startsAt);
+export function sharedPlayer(calendar: Calendar, history: LaneHistory, { limit, cost }: SharedRules) {
+  const member = { calendar, cost, history, calls: 0, priority: 0, holdUntil: 0, callsPerGap: 1, callsPerDailyRow: 1 };
+  const estimate = new Estimate(limit, [member]);
   return ({ count, from, horizon }: Rows, onRun: OnRun): boolean => {
-    for (const run of projection.runsOf(backlog.fill([{ calls: count, lanes: 1 }]), from, horizon)) {
+    member.calls = count;
+    for (const run of estimate.runsOf(member, from, horizon))
       onRun(calendar.spanAt(run.firstAt), run.firstAt, run.count);
-    }
-    return backlog.isEmpty;
+    return member.calls === 0;
   };
 }
 
 /** The time between the first two rows of a member that has no rate or calendar of its own. */
 export function sharedGapMs(shared: SharedRules): number {
   const lane = { last: -Infinity, date: NaN, used: 0 };
-  const play = sharedPlayer(new Calendar({ per: 'minute' }), lane, shared, 0);
+  const play = sharedPlayer(new Calendar({ per: 'minute' }), lane, shared);
   play({ count: 2, from: 0, horizon: HORIZON_MS }, () => {});
   return Math.round(lane.last);
 }
