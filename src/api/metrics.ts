@@ -35,7 +35,7 @@ async function addSteps(registry: Registry, engine: Engine): Promise<void> {
   const waiting = gauge('waiting', 'Rows that wait at the limiter.');
   const inFlight = gauge('in_flight', 'Released rows whose next step is still running.');
   const oldestWait = gauge('oldest_wait_seconds', 'How long the first waiting row has waited.');
-  const paused = gauge('paused', '1 while the limiter is paused.');
+  const paused = gauge('paused', '1 while the limiter is paused, or every lane that has rows is.');
   const pausedLanes = gauge('paused_lanes', 'Lanes of keys that have paused themselves.');
   const calls = counter('calls_total', 'Calls that this process has made.', 'verdict');
   const dropped = counter('dropped_total', 'Rows whose chain a throttle or a filter has ended in this process.');

@@ -132,7 +132,9 @@ describe('with more lanes than the status reads', () => {
     { pausedLanes: 1200, paused: true, next_release_at: null },
   ])('$pausedLanes paused lanes of 1200 give paused: $paused', async ({ pausedLanes, ...expected }) => {
     const gate = await manyLanes(1200, 2);
-    gate.released.forEach((release, n) => gate.land(release, n < pausedLanes ? { how: 'again', report: PAUSE } : undefined));
+    gate.released.forEach((release, n) =>
+      gate.land(release, n < pausedLanes ? { how: 'again', report: PAUSE } : undefined),
+    );
     await gate.settle();
 
     const paused = { paused_lanes: pausedLanes, paused_reason: 'No credit.', drains_at: null };

@@ -228,7 +228,9 @@ describe('a forecast', () => {
     const sim = await simulation({ rules });
     await sim.add('a', 290);
     await sim.run();
-    expect(Math.abs(offsetOf(play(rules, 290).drains_at) - lastOf(sim, 'a'))).toBeLessThan(toleranceMs(lastOf(sim, 'a')));
+    expect(Math.abs(offsetOf(play(rules, 290).drains_at) - lastOf(sim, 'a'))).toBeLessThan(
+      toleranceMs(lastOf(sim, 'a')),
+    );
   });
 
   test('goes through a year of nested windows', () => {

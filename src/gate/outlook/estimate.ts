@@ -11,7 +11,7 @@ import { CALLS, type CompiledLimit } from '../shared/rules';
 import type { BudgetView } from '../shared/types';
 import { NOTHING, RuleWindow, type Run } from './window';
 
-/** A run that lasts this many of a rule's windows goes at that rule's mean pace, which is wrong by one at most. */
+/** Where the wait lasts this many of a rule's windows, calls go at its mean pace. That is off by one window at most. */
 const MANY_WINDOWS = 20;
 
 export interface Member {
@@ -39,6 +39,7 @@ const amountOf = (cost: Cost, unit: string) => (unit === CALLS ? 1 : (own(cost, 
 export class Estimate {
   /** The longest window comes first. */
   private readonly windows: RuleWindow[];
+  private readonly weightsMs: Map<Member, number>;
   private at: number;
 
   constructor(
@@ -47,6 +48,7 @@ export class Estimate {
     private readonly account: BudgetView = { nextAt: 0, share: 1, logs: {} },
   ) {
     this.windows = limit.rules.map((rule) => new RuleWindow(rule, asList(account.logs[rule.id] ?? []))).reverse();
+    this.weightsMs = new Map(members.map((member) => [member, this.weightMs(member.cost)]));
     this.at = account.nextAt;
   }
 
@@ -57,13 +59,13 @@ export class Estimate {
       const all = this.members.filter(({ calls }) => calls > NOTHING).map((one) => this.senderAt(one, this.at));
       const senders = sharePace(all.filter(({ most }) => most > NOTHING));
       const changesAt = least(all, (sender) => sender.changesAt);
-      const run = this.nextRun(senders, changesAt);
+      const run = this.nextRun(senders, changesAt, this.at - from);
       if (!run) continue;
       for (const { member: one, part, most, date, used } of senders) {
         const calls = Math.min(run.count * part, most);
         one.calls -= calls;
         Object.assign(one.history, { last: run.firstAt + ((calls - 1) * run.gapMs) / part, date, used: used + calls });
-        if (one === member) yield { ...run, part, calls };
+        if (one === member) yield Object.assign(run, { part, calls });
       }
     }
   }
@@ -75,7 +77,13 @@ export class Estimate {
     const used = history.date === date ? history.used : 0;
     const isHeld = holdUntil > now;
     return {
-      ...{ member, date, used, gapMs: gapMs / callsPerGap, weightMs: this.weightMs(member.cost), rate: 0, part: 0 },
+      member,
+      date,
+      used,
+      gapMs: gapMs / callsPerGap,
+      weightMs: this.weightsMs.get(member)!,
+      rate: 0,
+      part: 0,
       most: isOpen && !isHeld ? Math.min(calls, dailyLimit * callsPerDailyRow - used) : 0,
       changesAt: isHeld ? holdUntil : endsAt,
     };
@@ -89,7 +97,7 @@ export class Estimate {
   }
 
   /** Takes the slots that begin now. If there are none, it moves the time on to when there may be. */
-  private nextRun(senders: Sender[], changesAt: number): Run | undefined {
+  private nextRun(senders: Sender[], changesAt: number, waitedMs: number): Run | undefined {
     const firstAt = this.at;
     const windows = this.windows.flatMap((window) => {
       const amount = sum(senders, ({ member, part }) => part * amountOf(member.cost, window.rule.unit));
@@ -106,7 +114,9 @@ export class Estimate {
     let count = least(senders, ({ most, part }) => Math.ceil((most - NOTHING) / part));
     for (const { window, amount, room } of windows) {
       const meanGapMs = Math.max(gapMs, window.rule.paddedMs / window.capacity(amount));
-      if (Math.min(count * meanGapMs, endsAt - firstAt) >= MANY_WINDOWS * window.rule.paddedMs) gapMs = meanGapMs;
+      // Sending hours that are short beside the window let more go than its mean pace would.
+      if (Math.min(waitedMs + count * meanGapMs, endsAt - firstAt) >= MANY_WINDOWS * window.rule.paddedMs)
+        gapMs = meanGapMs;
       else count = Math.min(count, room);
     }
     const run = {
@@ -133,5 +143,6 @@ function sharePace(all: Sender[]): Sender[] {
     free -= sender.rate * sender.weightMs;
   }
   const totalRate = sum(all, ({ rate }) => rate);
-  return all.filter(({ rate }) => rate > 0).map((sender) => ({ ...sender, part: sender.rate / totalRate }));
+  for (const sender of all) sender.part = sender.rate / totalRate;
+  return all.filter(({ rate }) => rate > 0);
 }
