@@ -168,11 +168,12 @@ test.each([
   const sim = await simulation({ rules: [{ max: 1, per: 'second' }, quota] });
   await sim.add('a', 2, { timezone: 'UTC', ...inputs });
   await sim.run(5000);
-  await sim.add('a', 40);
   await sim.add('urgent', 7, { priority: 'high' });
+  await sim.run(1);
+  await sim.add('a', 40);
   const dayOf = (offset: number) => iso(START + offset).slice(0, 10);
   const foretold = [];
-  for (let row = 2; row < 42; row++) {
+  for (let row = 9; row < 49; row++) {
     foretold.push(dayOf(offsetOf((await sim.library.position('a', String(row)))!.expected_release_at)));
   }
   await sim.run();
