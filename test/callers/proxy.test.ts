@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { RequestBodies } from '../../src/api/proxy/request-bodies';
 import { onCleanup } from '../support/cleanup';
 import { startDestination, type Script } from '../support/destination';
-import { freshNamespace, freshStore, redisClient, startRedis } from '../support/redis';
+import { freshNamespace, freshStore, redisClient, startRedis, watchScripts } from '../support/redis';
 import { useTimings } from '../support/timings';
 import { until } from '../support/wait';
 import { perSecond, startLimitProxy } from './support';
@@ -236,11 +236,14 @@ test('a burst of requests costs Redis a few scripts, not one each', async () => 
   const redis = await startRedis();
   const { proxyUrl, limit } = await setUp(undefined, undefined, { connection: redis.url, namespace: 'burst' });
   await limit.pause();
+  const turnsSoFar = await watchScripts(redis.url, 'caller.turn');
   sendBurst(proxyUrl, 3000);
   await limit.untilStatus({ waiting: 3000 });
 
-  const [, scripts] = /cmdstat_evalsha:calls=(\d+)/.exec(await redisClient(redis.url).info('commandstats'))!;
-  expect(Number(scripts)).toBeLessThan(1500);
+  const turns = await turnsSoFar();
+  // While calls wait there is also a turn every 400 ms, so a slow machine has more of those.
+  const heartbeats = Math.floor((turns.at(-1)!.atMs - turns[0].atMs) / 400);
+  expect(turns.length - heartbeats).toBeLessThanOrEqual(10);
 });
 
 describe('with Redis away', () => {

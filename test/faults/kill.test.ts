@@ -1,7 +1,8 @@
-import { longestStall } from '../support/arrivals';
 import { tempDir } from '../support/cleanup';
 import { startDestination, type Call } from '../support/destination';
+import { smallestGapMs } from '../support/pace';
 import { spawnServe } from '../support/process';
+import { startRedis, watchScripts } from '../support/redis';
 import { range } from '../support/server';
 import { useLease } from '../support/timings';
 import { until } from '../support/wait';
@@ -71,7 +72,9 @@ test('a row goes on after kill -9 from whichever point of its chain it had reach
 });
 
 test("when a lane's owner is killed three times running, another process takes over within 5 s each time", async () => {
-  const servers = fleet();
+  const redis = await startRedis();
+  const beatsSoFar = await watchScripts(redis.url, 'limiter.beat');
+  const servers = fleet(redis.url);
   const all = await Promise.all(range(4).map(() => servers.start()));
   const chain = await chainTo(all[0].api, [paced()]);
   await chain.add(100);
@@ -86,7 +89,22 @@ test("when a lane's owner is killed three times running, another process takes o
 
   await chain.expectComplete(all.find((server) => !killed.has(server))!.api);
   expectAtLeastOnceEach(chain.calls, 100);
-  expect(longestStall(chain.calls).ms).toBeLessThan(5000);
+
+  // A stall is timed by the heartbeats of the slowest process that outlived it, each counted at its length on an idle
+  // machine. A busy machine delays the beats as it delays the take-over, and so adds nothing to their number.
+  const beats = await beatsSoFar();
+  const beatsOf = (connection: string) =>
+    beats.filter((beat) => beat.connection === connection).map(({ atMs }) => atMs);
+  const beatMs = smallestGapMs(beatsOf(beats.at(-1)!.connection));
+  const stallsMs = chain.calls.slice(1).flatMap((call, index) => {
+    const before = chain.calls[index];
+    if (servers.makerOf(call) === servers.makerOf(before)) return [];
+    const survivors = new Set(beats.filter(({ atMs }) => atMs > call.atMs).map(({ connection }) => connection));
+    const isInStall = (atMs: number) => atMs > before.atMs && atMs < call.earliestMs;
+    return Math.min(...[...survivors].map((one) => beatsOf(one).filter(isInStall).length)) * beatMs;
+  });
+  expect(stallsMs.filter((ms) => ms > 1000)).toHaveLength(3);
+  expect(Math.max(...stallsMs)).toBeLessThan(5000);
 });
 
 test('killed while its own Redis lives on, the next start has all the data', async () => {

@@ -1,4 +1,5 @@
-import { MAX_TIMER_MS } from '../../src/timing/timers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Alarm, MAX_TIMER_MS, within } from '../../src/timing/timers';
 import { onCleanup } from '../support/cleanup';
 import { recordingLimiter, rowsNamed } from '../support/library';
 import { redisClient, startRedis } from '../support/redis';
@@ -32,7 +33,9 @@ test('at 1 a day, one of 40 rows goes, the process rests, and the last is expect
 
   expect(calls).toHaveLength(1);
   expect(commandsASecond).toBeLessThan(RESTING_COMMANDS_A_SECOND);
-  expect(Math.max(...timers.mock.calls.map(([, delayMs = 0]) => delayMs))).toBeLessThanOrEqual(MAX_TIMER_MS);
+  // The next release is kept on Redis's clock, so no timer waits for it. A process with no work sets the longest there is.
+  const longDelays = timers.mock.calls.map(([, delayMs = 0]) => delayMs).filter((delayMs) => delayMs > 60_000);
+  expect(new Set(longDelays)).toEqual(new Set([MAX_TIMER_MS]));
   const last = await limiter.position('crm', '40');
   const daysAway = (Date.parse(last!.expected_release_at!) - Date.parse(calls[0].released_at)) / DAY_MS;
   expect(daysAway).toBeCloseTo(39, 4);
@@ -43,4 +46,14 @@ test('at 10 an hour, 10,000 waiting rows cost Redis no more traffic than a few',
 
   expect(calls).toHaveLength(1);
   expect(commandsASecond).toBeLessThan(RESTING_COMMANDS_A_SECOND);
+});
+
+test('a wait of 39 days does not end at once, as a plain timer of that length does', async () => {
+  const alarm = new Alarm();
+  onCleanup(() => alarm.ring());
+  const sleeping = alarm.sleep(39 * DAY_MS);
+  const waits = [sleeping, within(39 * DAY_MS, sleeping)];
+
+  // Timers fire in the order of their times, however late that is.
+  expect(await Promise.race([...waits, sleep(20, 'still waiting')])).toBe('still waiting');
 });

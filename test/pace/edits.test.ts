@@ -49,9 +49,15 @@ test('rows still go after a call is put in front of the one behind the delay', a
 
 test('a keyed lane whose second call outlasts the gap is forgotten in the end', async () => {
   const store = new Store(freshStore(), 'workflows');
+  const redis = redisClient();
+  const laneKeys = () => redis.keys(`${store.prefix}limiter:*`);
+  let keysDuringCall: string[] | undefined;
   const [{ api }, destination] = await Promise.all([
     startTestServer(store),
-    startDestination(({ url }) => ({ delayMs: url === '/slow' ? 600 : 0 })),
+    startDestination(async ({ url }) => {
+      keysDuringCall ??= await laneKeys();
+      return { delayMs: url === '/slow' ? 600 : 0 };
+    }),
   ]);
   const steps = [
     limiterStep({ ...FASTEST, key: '.n' }),
@@ -62,6 +68,6 @@ test('a keyed lane whose second call outlasts the gap is forgotten in the end', 
   await sheet.addRows(numberedRows(3));
   await sheet.finished();
 
-  const redis = redisClient();
-  await until(async () => (await redis.keys(`${store.prefix}limiter:*`)).length === 0, 'the lanes to go');
+  expect(keysDuringCall).toContainEqual(expect.stringContaining(':lanes'));
+  await until(async () => (await laneKeys()).length === 0, 'the lanes to go');
 });

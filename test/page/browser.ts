@@ -11,6 +11,20 @@ import { HEAVY_TEST_MS, until } from '../support/wait';
 jest.setTimeout(HEAVY_TEST_MS);
 
 let browser: Browser;
+let fileServe: Serve;
+
+/** A server for one test alone, which may stop it. */
+export const startOwnServe = (): Promise<Serve> =>
+  spawnServe(['--redis-url', redisUrl(), '--namespace', freshNamespace()]);
+
+/** The server that a file's tests share. Each finds it with no workflow and no shared limit. */
+export const sharedServe = (): Serve => fileServe;
+
+beforeEach(async () => {
+  const { api } = fileServe;
+  for (const { workflow_id } of await api.get('/workflows')) await api.delete(`/workflows/${workflow_id}`);
+  for (const { name } of await api.get('/shared-limits')) await api.delete(`/shared-limits/${name}`);
+});
 
 beforeAll(async () => {
   const executablePath = process.env
@@ -18,16 +32,14 @@ beforeAll(async () => {
     .map((folder) => join(folder, 'chromium'))
     .find(existsSync);
   if (!executablePath) throw new Error('chromium is not on PATH. `npm run test:all` installs it.');
-  browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
-  onCleanup(() => browser.close());
+  const launching = chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  onCleanup(async () => (await launching).close());
+  [browser, fileServe] = await Promise.all([launching, startOwnServe()]);
 });
 
 const hoursWest = new Date().getUTCHours() - 12;
 /** A zone in which a file's tests begin between 12:00 and 13:00, so that none meets midnight or the end of a working day. */
 export const MIDDAY_ZONE = `Etc/GMT${hoursWest < 0 ? '' : '+'}${hoursWest}`;
-
-export const startServe = (): Promise<Serve> =>
-  spawnServe(['--redis-url', redisUrl(), '--namespace', freshNamespace()]);
 
 /** A tab that fails its test on a script error, a breach of the content policy or a request to another origin. */
 export async function openTab(url: string, options?: BrowserContextOptions): Promise<Page> {
@@ -51,8 +63,11 @@ export async function openTab(url: string, options?: BrowserContextOptions): Pro
 }
 
 /** Builds a workflow through the API, and opens its sheet signed in. */
-export async function openWorkflow(spec: WorkflowSpec, rows: object[] = [], options?: BrowserContextOptions) {
-  const serve = await startServe();
+export async function openWorkflow(
+  spec: WorkflowSpec,
+  rows: object[] = [],
+  { serve = fileServe, ...options }: BrowserContextOptions & { serve?: Serve } = {},
+) {
   const sheet = await serve.api.build(spec);
   await sheet.addRows(rows, 'none');
   const page = await openTab(serve.link, options);

@@ -12,7 +12,7 @@ import {
   region,
   save,
   sheetRow,
-  startServe,
+  sharedServe,
 } from './browser';
 
 const FAST = { requests: '25', per: 'second' };
@@ -110,7 +110,7 @@ test("the limiter gives the destination's words for a hold and for a paused key,
 });
 
 test('the LLM template needs an endpoint and a model, and keeps the answer alone', async () => {
-  const serve = await startServe();
+  const serve = sharedServe();
   const page = await openTab(serve.link);
   await button(page, /^Ask an LLM/).click();
   await button(page, 'Create workflow').click();

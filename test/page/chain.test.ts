@@ -12,7 +12,7 @@ import {
   postTo,
   region,
   save,
-  startServe,
+  sharedServe,
 } from './browser';
 
 /** Never called: these tests run no rows. */
@@ -28,7 +28,7 @@ test.each([
   ],
   ['Shed noisy events', 'throttle', { limit: '10', window: '1min' }],
 ])('the template "%s" lacks only its endpoint, and is chosen by keyboard', async (name, action_id, inputs) => {
-  const { link, api } = await startServe();
+  const { link, api } = sharedServe();
   const page = await openTab(link, { timezoneId: 'Asia/Tokyo' });
   await button(page, new RegExp(name)).press('Enter');
   await page.keyboard.type('Mine');

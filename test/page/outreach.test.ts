@@ -11,7 +11,7 @@ import {
   region,
   save,
   sheetRow,
-  startServe,
+  sharedServe,
 } from './browser';
 
 const LEADS = Array.from({ length: 120 }, (_, index) => ({ name: `Zoë ${index + 1}`, phone: `0${7000 + index}` }));
@@ -21,7 +21,7 @@ test('from the empty page to the export: 50 leads are texted today, and the rest
   const destination = await startDestination((_, index) => ({ body: { message_id: `m${index + 1}` } }), {
     keepsConnections: false,
   });
-  const page = await openTab((await startServe()).link);
+  const page = await openTab(sharedServe().link);
   const dialog = page.getByRole('dialog');
 
   await button(page, /Daily outreach quota/).click();

@@ -11,11 +11,11 @@ import {
   openWorkflow,
   region,
   save,
-  startServe,
+  sharedServe,
 } from './browser';
 
 test('a limit is typed in plain words, corrected, paused, edited and deleted', async () => {
-  const { link, api } = await startServe();
+  const { link, api } = sharedServe();
   const page = await openTab(link);
   await page.getByRole('link', { name: 'Shared limits' }).click();
   await button(page, 'New shared limit').click();
@@ -89,7 +89,8 @@ test("a limiter's editor makes a limit on the spot, asks for its cost, and picks
 });
 
 test('the bar, the members and the sheet follow rows that use a limit up', async () => {
-  const [{ link, api }, destination] = await Promise.all([startServe(), startDestination()]);
+  const { link, api } = sharedServe();
+  const destination = await startDestination();
   await api.put('/shared-limits/crm', { rules: [{ max: 3, per: '24h' }] });
   const steps = [limiter({ shared_limit: 'crm' }), postTo(destination.url)];
   const sheet = await api.build({ name: 'Leads', columns: ['n'], steps });
@@ -109,7 +110,7 @@ test('the bar, the members and the sheet follow rows that use a limit up', async
 });
 
 test('the LLM template makes a limit with a token rule, and a second workflow joins it as it then is', async () => {
-  const { link, api } = await startServe();
+  const { link, api } = sharedServe();
   const page = await openTab(link);
   async function create() {
     await button(page, /^Ask an LLM/).click();
@@ -125,7 +126,8 @@ test('the LLM template makes a limit with a token rule, and a second workflow jo
 });
 
 test('the proxy URL and a curl line can be copied', async () => {
-  const [{ link, api }, destination] = await Promise.all([startServe(), startDestination()]);
+  const { link, api } = sharedServe();
+  const destination = await startDestination();
   const settings = { rules: [{ max: 10, per: 'second' }], upstream: destination.url };
   const { proxy_url } = await api.put('/shared-limits/crm', settings);
   const page = await openTab(link);

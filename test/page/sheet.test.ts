@@ -11,6 +11,7 @@ import {
   postTo,
   region,
   sheetRow,
+  startOwnServe,
 } from './browser';
 
 const FAST = { requests: '25', per: 'second' };
@@ -130,7 +131,9 @@ test('a row, all rows and the workflow are deleted only after a question', async
 });
 
 test('when the server goes away the page says so and keeps what it showed', async () => {
-  const { serve, page } = await openPaced(FAST, 3);
+  const serve = await startOwnServe();
+  const spec = { columns: ['n'], steps: [limiter(FAST), postTo((await startDestination()).url)] };
+  const { page } = await openWorkflow(spec, numbered(3), { serve });
   await expectText(sheetRow(page, 3), 'r3');
   await serve.stop();
   await until(async () => (await page.getByRole('alert').count()) > 0, 'a notice');

@@ -1,7 +1,7 @@
-import { button, expectText, field, openTab, startServe } from './browser';
+import { button, expectText, field, openTab, sharedServe } from './browser';
 
 test('the printed link signs in, and its key is in no address, history entry or log line', async () => {
-  const serve = await startServe();
+  const serve = sharedServe();
   const page = await openTab(serve.link);
   await button(page, /Pace an API/).waitFor();
   expect(page.url()).toBe(`${serve.url}/`);
@@ -14,7 +14,7 @@ test('the printed link signs in, and its key is in no address, history entry or 
 });
 
 test('without a key the page asks for one, says when it is wrong, and forgets it on signing out', async () => {
-  const serve = await startServe();
+  const serve = sharedServe();
   const page = await openTab(serve.url);
   for (const wrong of ['wrong', '“curly quotes”']) {
     await field(page, 'API key').fill(wrong);
@@ -33,7 +33,7 @@ test('without a key the page asks for one, says when it is wrong, and forgets it
 });
 
 test('a link opened in a tab that shows the sign-in form signs in too', async () => {
-  const serve = await startServe();
+  const serve = sharedServe();
   const page = await openTab(`${serve.url}/#key=stale`);
   await expectText(page.getByRole('alert'), 'That key is not the one');
   await page.goto(serve.link);
@@ -42,7 +42,7 @@ test('a link opened in a tab that shows the sign-in form signs in too', async ()
 });
 
 test('a pasted link signs every tab in, a wrong link ends no sign-in, and signing out reaches every tab', async () => {
-  const serve = await startServe();
+  const serve = sharedServe();
   const page = await openTab(serve.url);
   const other = await page.context().newPage();
   await other.goto(serve.url);

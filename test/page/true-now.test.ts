@@ -13,7 +13,8 @@ import {
   openWorkflow,
   postTo,
   region,
-  startServe,
+  sharedServe,
+  startOwnServe,
 } from './browser';
 
 test('the chart reads no rows, names its zone, and does not set old releases against a new rate', async () => {
@@ -55,7 +56,7 @@ test('a refusal goes with its cause, and a deleted workflow is no longer shown',
 });
 
 test('a creation that fails leaves no workflow', async () => {
-  const { link, api } = await startServe();
+  const { link, api } = sharedServe();
   const page = await openTab(link);
   await page.route('**/actions/add', (route) => route.abort());
   await button(page, /Pace an API/).click();
@@ -94,7 +95,7 @@ test('a forecast takes one request, and follows an edit of its shared limit', as
 });
 
 test('the list of workflows says when the server has gone away', async () => {
-  const serve = await startServe();
+  const serve = await startOwnServe();
   const page = await openTab(serve.link);
   await button(page, /Pace an API/).waitFor();
   await serve.stop();

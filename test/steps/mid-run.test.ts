@@ -1,14 +1,20 @@
+import { Store } from '../../src/store/store';
 import type { Api } from '../support/api';
+import { onCleanup } from '../support/cleanup';
 import { startDestination, type Script } from '../support/destination';
 import { smallestGapMs } from '../support/pace';
 import { when } from '../support/problems';
+import { SAVE, startProxy } from '../support/proxy';
+import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
-import { until } from '../support/wait';
+import { useTimings } from '../support/timings';
+import { HEAVY_TEST_MS, until } from '../support/wait';
 
 const FAST = { requests: '25', per: 'second' };
 
+const store = freshStore();
 let api: Api;
-beforeAll(async () => void ({ api } = await startTestServer()));
+beforeAll(async () => void ({ api } = await startTestServer(new Store(store, 'workflows'))));
 
 /** A limiter, which is paused, and a call. */
 async function pausedChain(script?: Script) {
@@ -30,13 +36,24 @@ async function pausedChain(script?: Script) {
 }
 
 describe('while run-all is starting', () => {
-  const ROWS = 10_000;
+  const ROWS = 3000;
 
+  /** A second server gets the request, and does not hear that its first rows are saved until `answer` is called. */
   async function starting() {
     const built = await pausedChain();
     await built.sheet.addRows(numberedRows(ROWS), 'none');
-    const answer = built.sheet.post('/run-all');
-    while ((await built.counts()).running === 0);
+    useTimings({ redisTimeoutMs: HEAVY_TEST_MS });
+    const proxy = await startProxy(redisUrl());
+    const second = await startTestServer(new Store({ ...store, connection: proxy.url }, 'workflows'));
+    const held = proxy.holdReply(SAVE);
+    const answered = second.api.sheet(built.sheet.id).post('/run-all');
+    const passOn = await held;
+    onCleanup(passOn);
+    expect((await built.counts()).running).toBeGreaterThan(0);
+    function answer() {
+      passOn();
+      return answered;
+    }
     return { ...built, answer };
   }
 
@@ -44,7 +61,7 @@ describe('while run-all is starting', () => {
     const { sheet, answer, counts } = await starting();
     const { rows_stopped } = await sheet.post('/stop');
 
-    expect(await answer).toEqual({ rows_queued: rows_stopped });
+    expect(await answer()).toEqual({ rows_queued: rows_stopped });
     expect(rows_stopped).toBeLessThan(ROWS);
     expect(await counts()).toMatchObject({ pending: ROWS, running: 0 });
   });
@@ -54,7 +71,7 @@ describe('while run-all is starting', () => {
     await sheet.addRows(numberedRows(5, ROWS), 'none');
     expect((await counts()).running).toBeLessThan(ROWS);
 
-    expect(await answer).toEqual({ rows_queued: ROWS });
+    expect(await answer()).toEqual({ rows_queued: ROWS });
     expect(await counts()).toMatchObject({ pending: 5, running: ROWS });
   });
 });

@@ -26,6 +26,25 @@ export function redisClient(url = redisUrl()): Redis {
   return client;
 }
 
+/** Records the scripts that run one operation, by connection and on Redis's clock. Use it on a Redis of the test's own. */
+export async function watchScripts(url: string, operation: string) {
+  const client = redisClient(url);
+  const monitor = await client.monitor();
+  onCleanup(() => monitor.disconnect());
+  const scripts: { atMs: number; connection: string }[] = [];
+  const echoes = new Set<string>();
+  monitor.on('monitor', (seconds: string, [command, ...args]: string[], connection: string) => {
+    if (command === 'echo') echoes.add(args[0]);
+    if (command === 'evalsha' && args.includes(operation)) scripts.push({ atMs: Number(seconds) * 1000, connection });
+  });
+  /** Gives all that have run by now. */
+  return async () => {
+    const mark = await client.echo(randomUUID());
+    await until(() => echoes.has(mark), 'the monitor to catch up');
+    return scripts;
+  };
+}
+
 export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');

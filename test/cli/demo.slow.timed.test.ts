@@ -4,47 +4,25 @@ import { connect } from 'node:net';
 import { isFlawless, type Outcome } from '../../src/cli/demo/report';
 import { startStrictApi } from '../../src/cli/demo/strict-api';
 import { onCleanup, tempDir } from '../support/cleanup';
-import { runCli, spawnCli } from '../support/process';
+import { spawnCli } from '../support/process';
 import { redisClient, startRedis } from '../support/redis';
 import { freeze, until } from '../support/wait';
 
-const figures = (stdout: string) =>
-  [...stdout.matchAll(/(\d+) calls, (\d+) refused with 429, (\d+) in the busiest second; (\d+) of \d+/g)].map(
-    ([, calls, refused, busiest, delivered]) => ({
-      calls: +calls,
-      refused: +refused,
-      busiest: +busiest,
-      delivered: +delivered,
-    }),
-  );
-
+// test/package/demo.timed.test.ts runs the demo to its end.
 describe('rowgate demo', () => {
-  test('shows refusals without the limiter and none with it, and leaves no file', async () => {
-    const folder = tempDir();
-    const { code, stdout, stderr } = await runCli(['demo'], { cwd: folder, env: { TMPDIR: folder } });
-    // With the whole result here, a failure shows which run went wrong.
-    expect({ code, stdout, stderr }).toEqual({ code: 0, stdout: expect.any(String), stderr: '' });
-
-    const [unlimited, limited, apart, shared] = figures(stdout);
-    expect(unlimited.refused).toBeGreaterThan(0);
-    expect(limited).toMatchObject({ calls: 30, refused: 0, delivered: 30 });
-    expect(apart.refused).toBeGreaterThan(0);
-    expect(shared).toMatchObject({ calls: 24, refused: 0, delivered: 24 });
-    expect(stdout).toMatch(/lead30@example.com +\d{4}-\d\d-\d\dT[\d:.]{12}Z/);
-    expect(Number(/smallest gap: (\d+) ms/.exec(stdout)![1])).toBeGreaterThanOrEqual(125);
-    expect(readdirSync(folder)).toEqual([]);
-  });
-
   test("uses the user's Redis when one is named, and leaves it as it was", async () => {
     const redis = await startRedis();
     const client = redisClient(redis.url);
     await client.set('theirs', '1');
-    const { code } = await runCli(['demo'], { env: { REDIS_URL: redis.url, PATH: '' } });
-    expect(code).toBe(0);
+    const demo = spawnCli(['demo'], { env: { REDIS_URL: redis.url, PATH: '' } });
+    await until(() => demo.output.stdout.includes('With the limiter'), 'the second run');
+    expect(await client.dbsize()).toBeGreaterThan(1);
+    demo.pressCtrlC();
+    expect(await demo.exited).toMatchObject({ code: 130, stderr: '' });
     expect(await client.keys('*')).toEqual(['theirs']);
   });
 
-  test('leaves no file after Ctrl-C either', async () => {
+  test('leaves no file after Ctrl-C', async () => {
     const folder = tempDir();
     const demo = spawnCli(['demo'], { cwd: folder, env: { TMPDIR: folder } });
     await until(() => demo.output.stdout.includes('With the limiter'), 'the second run');
