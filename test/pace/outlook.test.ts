@@ -103,6 +103,8 @@ test('the status covers hundreds of lanes exactly: the earliest next release and
 });
 
 describe('with more lanes than the status reads', () => {
+  const PAUSE = { verdict: 'pause', reason: 'No credit.', step: '' } as const;
+
   /** Each lane has one row in flight and `rowsEach` - 1 waiting. */
   async function manyLanes(count: number, rowsEach: number) {
     const gate = await drivenGate(ONE_A_MINUTE, NOON);
@@ -112,6 +114,29 @@ describe('with more lanes than the status reads', () => {
     await gate.settle();
     return gate;
   }
+
+  test('the next release is exact, and so is the end if the lanes are equally long', async () => {
+    const gate = await manyLanes(1200, 3);
+
+    expect(await gate.limiter.status(ID)).toMatchObject({
+      ...{ waiting: 2400, in_flight: 1200, paused: false },
+      ...{ next_release_at: '2030-01-07T12:01:00.000Z', drains_at: '2030-01-07T12:02:00.000Z' },
+    });
+  });
+
+  test.each([
+    { pausedLanes: 1199, paused: false, next_release_at: '2030-01-07T12:01:00.000Z' },
+    { pausedLanes: 1200, paused: true, next_release_at: null },
+  ])('$pausedLanes paused lanes of 1200 give paused: $paused', async ({ pausedLanes, ...expected }) => {
+    const gate = await manyLanes(1200, 2);
+    gate.released.forEach((release, n) =>
+      gate.land(release, n < pausedLanes ? { how: 'again', report: PAUSE } : undefined),
+    );
+    await gate.settle();
+
+    const paused = { paused_lanes: pausedLanes, paused_reason: 'No credit.', drains_at: null };
+    expect(await gate.limiter.status(ID)).toMatchObject({ ...expected, ...paused });
+  });
 
   test('the status reads no more of 3000 lanes than of 500', async () => {
     for (const count of [500, 3000]) {

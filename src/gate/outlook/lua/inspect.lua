@@ -67,7 +67,7 @@ local function lineView(shared, limiter, key, lane, line)
 end
 
 -- Gives the keys of all lanes. If there are too many, it gives those that are due first, as they go next, those that
--- are due last, as they are held longest, and some others, as a paused lane is never due. If that leaves out lanes
+-- are due last, as they are held longest, and some others, as a paused lane soon is not due. If that leaves out lanes
 -- which are due, the second result is the key of the lane that is due just before them.
 local function keysToRead(limiter)
   local lanesKey, dueKey = lanes.keyed(limiter).key, lanes.dueKey(limiter)
@@ -101,8 +101,10 @@ local function survey(limiter)
       if laneReason then unread.paused = unread.paused - 1 elseif waiting + flying > 0 then canMove = true end
     end
   end
-  -- Rows that were not found are taken to move, unless they can only be in paused lanes.
-  unread.canMove = unread.flying > 0 or (unread.waiting > 0 and (unread.paused <= 0 or lastOfFirst ~= nil))
+  -- Rows that were not found are taken to move, unless they can only be in paused lanes. A wrong "paused" would stop a
+  -- run that could go on. A lane that is not paused and has rows is either due or waits for a flight.
+  local mayBeDue = unread.waiting > 0 and (unread.paused <= 0 or lastOfFirst ~= nil)
+  unread.canMove = unread.paused < unread.lanes and (unread.flying > 0 or mayBeDue)
   local isPaused = rare.isPaused or (rare.pausedLanes or 0) > 0 and not canMove and not unread.canMove
   return { read = read, unread = unread, pausedReason = reason, isPaused = isPaused }
 end
