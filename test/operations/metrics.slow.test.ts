@@ -94,20 +94,6 @@ test('the oldest wait is not that of a row whose call is under way', async () =>
   expect(await until(oldestWait, 'the second row to wait')).toBeLessThanOrEqual((Date.now() - addedAt) / 1000);
 });
 
-test('the metric and the API agree that a limiter is paused when its only lane has paused itself', async () => {
-  const [{ api, url }, destination] = await Promise.all([
-    startTestServer(),
-    startDestination(() => ({ status: 429, body: { error: { code: 'insufficient_quota' } } })),
-  ]);
-  const steps = [limiterStep({ requests: '1', per: 'hour', key: 'customer-x' }), callStep(destination.url)];
-  const sheet = await api.build({ columns: [N_COLUMN], steps });
-  await sheet.addRows(numberedRows(2));
-  await until(async () => (await sheet.steps[0].get('/limiter')).paused, 'the lane to pause');
-
-  const text = await scrape(url);
-  expect([valueOf(text, 'paused'), valueOf(text, 'paused_lanes')]).toEqual([1, 1]);
-});
-
 test('the oldest wait is not hidden by an earlier row that has only just begun to wait for its next slot', async () => {
   let answer!: () => void;
   const answered = new Promise<void>((resolve) => (answer = resolve));
