@@ -24,8 +24,8 @@ export interface Workflow {
   inputsChangedAtMs?: Record<string, number>;
   /** That of the unique column, and that of a column which is being made unique. */
   uniqueIndexes?: UniqueIndex[];
-  /** How long complete rows are kept, and since when that has had a limit. */
-  expiry?: { days: number; sinceMs: number };
+  /** How long complete rows are kept. */
+  expiry?: { days: number };
 }
 
 export interface UniqueIndex {

@@ -157,7 +157,7 @@ export class JobQueue {
 
   private bullOptions(client: Client) {
     // The check of the version needs INFO, which a user may lack.
-    return { connection: client as ConnectionOptions, prefix: `${this.store.prefix}jobs`, skipVersionCheck: true };
+    return { connection: client as ConnectionOptions, prefix: `${this.store.prefix}queues`, skipVersionCheck: true };
   }
 
   private readonly report = (error: unknown): void => this.store.report(error);

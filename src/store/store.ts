@@ -29,6 +29,11 @@ export type TextProgram = <Result>(
 /** `shared` holds the shared limits. Each `rowgate run` has an area of its own. */
 export type Area = 'library' | 'workflows' | 'shared' | `run-${string}`;
 
+export interface Place {
+  namespace: string;
+  area: Area;
+}
+
 export interface StoreOptions {
   connection: Connection;
   namespace?: string;

@@ -57,7 +57,7 @@ test('flights that an older snapshot brings back are sent again, and the lane dr
   let snapshot: [string, Buffer][] | undefined;
   const onRelease = async () => {
     if (snapshot) return;
-    const keys = (await redis.keys(`${store.prefix}*`)).filter((key) => !key.includes(':jobs:'));
+    const keys = (await redis.keys(`${store.prefix}*`)).filter((key) => !key.includes(':queues:'));
     snapshot = await Promise.all(keys.map(async (key) => [key, await redis.dumpBuffer(key)] as [string, Buffer]));
   };
   const { limiter, idle, rowIds } = await recordingLimiter({ ...FASTEST, max_in_flight: '1' }, { onRelease }, store);

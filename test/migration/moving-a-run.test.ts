@@ -1,12 +1,14 @@
 /** Format 1 kept a run in a namespace of its own. */
 import { createHash } from 'node:crypto';
 import { Cluster } from 'ioredis';
-import { formatStateOf, moveFormerRun, placeOf } from '../../src/cli/run/place';
+import { placeOf } from '../../src/cli/run/place';
+import { formatStateOf, moveFormerRun } from '../../src/store/migrations/runs-from-format-1';
 import { onCleanup } from '../support/cleanup';
 import { redisClient, startCluster } from '../support/redis';
-import { fixture, restoreFormat1 } from './format-1/restore';
-import { dump, NAMESPACE, type Command } from './format-1/views';
+import { fixtureOf, restore } from './fixtures/restore';
+import { dump, NAMESPACE, type Command } from './fixtures/views';
 
+const fixture = fixtureOf('format-1');
 const PLACE = placeOf(NAMESPACE, 'Stopped', createHash('sha256').update(fixture.runFiles['rows.csv']).digest('hex'));
 const [FROM, TO] = [`rowgate:{${NAMESPACE}.${PLACE.area}}:workflows:`, `rowgate:{${NAMESPACE}}:${PLACE.area}:`];
 const RUN = fixture.commands.filter(([, key]) => key.startsWith(FROM));
@@ -15,7 +17,7 @@ const MOVED = RUN.map(([name, key, ...args]) => [name, key.replace(FROM, TO), ..
 const LEFT = [['SET', `${FROM}format`, '2']];
 
 test('a move that was cut off is finished by the next, and a later one changes nothing', async () => {
-  const { options, redis } = await restoreFormat1();
+  const { options, redis } = await restore('format-1');
   const allowed = [`~${FROM}*`, `~${TO}format`, `~${TO}migration`, `~${TO}workflows`, `~${TO}limiter*`];
   await redis.acl('SETUSER', 'half', 'on', 'nopass', '+@all', ...allowed);
   await expect(moveFormerRun(options.connection.replace('//', '//half:x@'), PLACE)).rejects.toThrow('NOPERM');

@@ -6,11 +6,10 @@ import { onCleanup } from '../support/cleanup';
 import { openLimiter } from '../support/library';
 import { spawnCli } from '../support/process';
 import { startProxy } from '../support/proxy';
-import { fixture, restoreFormat1 } from './format-1/restore';
-import { THROTTLE } from './format-1/views';
+import { fixtureOf, RELEASES, restore, type Restored } from './fixtures/restore';
+import { THROTTLE } from './fixtures/views';
 
 type Area = 'library' | 'workflows';
-type Restored = Awaited<ReturnType<typeof restoreFormat1>>;
 
 const AREAS: Area[] = ['library', 'workflows'];
 /** What Redis answers to each piece of a migration but the last. */
@@ -34,7 +33,7 @@ async function migrateOnePiece({ options, redis, keyOf }: Restored, area: Area) 
 }
 
 test('a server is killed half way, and the next one finishes', async () => {
-  const { options, redis, keyOf, views } = await restoreFormat1();
+  const { fixture, options, redis, keyOf, views } = await restore('format-1');
   const proxy = await startProxy(options.connection);
   let pieces = 0;
   const halfWay = proxy.loseReply({ test: (reply) => UNFINISHED.test(reply) && ++pieces === 3 }, 'silent');
@@ -47,19 +46,19 @@ test('a server is killed half way, and the next one finishes', async () => {
 });
 
 test.each(AREAS)('the area %s comes through whole if a new process has to go on after every piece', async (area) => {
-  const restored = await restoreFormat1();
+  const restored = await restore('format-1');
   let cuts = 0;
   while (await migrateOnePiece(restored, area)) cuts++;
 
   expect(cuts).toBeGreaterThan(2);
-  expect(await restored.views[area]()).toMatchObject(fixture.seen[area]);
+  expect(await restored.views[area]()).toMatchObject(restored.fixture.seen[area]);
 });
 
 test.each([
   ['library', 'workflows'],
   ['workflows', 'library'],
 ] as const)('migrating the area %s leaves the area %s and a stopped run as they are', async (area, other) => {
-  const { stored, views } = await restoreFormat1();
+  const { stored, views } = await restore('format-1');
   const others = () => Promise.all([stored(other), stored('run')]);
   const before = await others();
   await views[area]();
@@ -67,8 +66,19 @@ test.each([
   expect(await others()).toEqual(before);
 });
 
+test.each([1, 2, 4, 9, Infinity])('the release of format 2 has done %d pieces of its own migration', async (pieces) => {
+  const { fixture, views, releasedOperation } = await restore('format-1');
+  const { send } = releasedOperation('workflows', 'migration.advance', fixtureOf('format-2'));
+  let done = 0;
+  while (done < pieces && !(await send()).result) done++;
+  expect(done).toBeGreaterThanOrEqual(Math.min(pieces, 9));
+
+  expect(await views.workflows()).toMatchObject(fixture.seen.workflows);
+  await expect(send()).rejects.toThrow(/Upgrade rowgate/);
+});
+
 test('a throttle migrates nothing, so the old limiters beside it keep working', async () => {
-  const { options, redis, keyOf } = await restoreFormat1();
+  const { options, redis, keyOf } = await restore('format-1');
   const throttle = createThrottle({ ...options, ...THROTTLE });
   onCleanup(throttle.close);
 
@@ -76,12 +86,12 @@ test('a throttle migrates nothing, so the old limiters beside it keep working', 
   expect(await redis.get(keyOf('library', 'format'))).toBe('1');
 });
 
-test.each(AREAS)(
-  "in the area %s, the old version's scripts say to upgrade and write nothing, from the first piece on",
-  async (area) => {
-    const restored = await restoreFormat1();
-    const { redis, stored, views } = restored;
-    const operations = fixture.operations.filter(({ key }) => key.endsWith(`:${area}:format`));
+test.each(RELEASES.flatMap((release) => AREAS.map((area) => [area, release] as const)))(
+  'in the area %s, the scripts of %s scripts say to upgrade and write nothing, from the first piece on',
+  async (area, release) => {
+    const restored = await restore(release);
+    const { fixture, redis, stored, views } = restored;
+    const operations = fixture.operations.filter(({ key }) => key === restored.keyOf(area, 'format'));
     const send = ({ script, key, args }: (typeof operations)[number]) =>
       redis.eval(fixture.scripts[script], 1, key, ...args);
     async function expectAllRefused() {
@@ -89,7 +99,7 @@ test.each(AREAS)(
       for (const operation of operations) await expect(send(operation)).rejects.toThrow(/Upgrade rowgate/);
       expect(await stored()).toEqual(before);
     }
-    expect(await send(operations.find(({ args }) => args[0] === 'limiter.status')!)).toContain('"waiting"');
+    expect(`${await send(operations.find(({ args }) => args[0] === 'limiter.status')!)}`).toContain('"waiting"');
 
     expect(await migrateOnePiece(restored, area)).toBe(true);
     await expectAllRefused();
@@ -99,7 +109,7 @@ test.each(AREAS)(
 );
 
 test('the library refuses a newer format, and leaves it alone', async () => {
-  const { options, redis, keyOf, stored } = await restoreFormat1();
+  const { options, redis, keyOf, stored } = await restore('format-1');
   await redis.set(keyOf('library', 'format'), 4);
   const before = await stored();
   const throttle = createThrottle({ ...options, ...THROTTLE });

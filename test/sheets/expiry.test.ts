@@ -56,19 +56,3 @@ test('null keeps rows again, and a time that is not positive is refused', async 
   await until(async () => (await picked(witness)).length === 0, "the other sheet's row to expire");
   expect(await picked(sheet)).toEqual([0]);
 });
-
-test('a row with no time of finishing, as format 1 left it, counts from when the setting was made', async () => {
-  const { clock, sheet, keep, without } = await sheetOnDayOne();
-  await sheet.addRows(numberedRows(2));
-  await sheet.finished();
-  const context = new Context(clock.store('workflows'), ACTIONS, pino({ enabled: false }));
-  onCleanup(() => context.store.close());
-  const [stored] = (await context.rows.page(sheet.id, 0, 1)).rows;
-  await context.rows.commit([saving(sheet.id, { ...stored.value, finishedAtMs: undefined }, baselineOf(stored), {})]);
-
-  await clock.set(day(20));
-  await keep(7);
-  expect(await without(1)).toEqual([0]);
-  await clock.set(day(28));
-  expect(await without(0)).toEqual([]);
-});

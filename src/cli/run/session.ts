@@ -2,9 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import { pino, type Logger } from 'pino';
 import { openEngine, type Engine } from '../../engine/engine';
+import { formatStateOf, moveFormerRun } from '../../store/migrations/runs-from-format-1';
+import type { Place } from '../../store/store';
 import { readAlertUrl } from '../alert-url';
 import { openRedis } from '../open-redis';
-import { formatStateOf, formerPlaceOf, moveFormerRun, placeOf, type Place } from './place';
+import { placeOf } from './place';
 import type { RunOptions } from './run-options';
 import type { Progress } from './progress';
 import type { RowsFile } from './rows-file';
@@ -43,8 +45,8 @@ export async function withSession<T>(
 
     async function open(place: Place) {
       if (!dryRun) {
-        // Under the name that the earlier version locks too.
-        undo.push(await lockRun(connection, formerPlaceOf(place).namespace));
+        // Every version must lock a run under this same name.
+        undo.push(await lockRun(connection, `${namespace}.${place.area}`));
         await moveFormerRun(connection, place);
       }
       // A dry run checks the steps on a workflow that it stores for a moment. That needs an area of the present format.

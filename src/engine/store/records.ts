@@ -22,21 +22,16 @@ export function decode<T>(record: string): Stored<T> {
   return { rev: record.slice(0, REV_LENGTH), value, wasAskedToStop };
 }
 
-/**
- * In the store, a row's `atLimiter` keeps its name from format 1, so that no row had to be written again.
- * The status `running` is left out, to keep a backlog small.
- */
+/** The status `running` is left out, to keep a backlog small. */
 export function encodeRow(row: Row, rev: string): string {
   const status = row.status === 'running' ? undefined : row.status;
-  return encode(copyWith(row, { status, atLimiter: undefined, heldBy: row.atLimiter }), rev);
+  return encode(copyWith(row, { status }), rev);
 }
 
 export function decodeRow(record: string): Stored<Row> {
-  const stored = decode<Row & { heldBy?: string }>(record);
+  const stored = decode<Row>(record);
   const row: Partial<typeof stored.value> = stored.value;
   row.status ??= 'running';
-  row.atLimiter = row.heldBy;
-  row.heldBy = undefined;
   return stored;
 }
 

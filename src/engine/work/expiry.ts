@@ -17,7 +17,7 @@ const SWEEP = { queue: 'expiry', leadMs: 0, retryMs: 600_000, count: 1 };
 
 /** Changes a workflow that is being edited. Gives the effect that goes with it. */
 export function setExpiry(workflow: Workflow, days: number | null, now: number): Effect {
-  workflow.expiry = days === null ? undefined : { days, sinceMs: workflow.expiry?.sinceMs ?? now };
+  workflow.expiry = days === null ? undefined : { days };
   return ['expiry.plan', { sheet: workflow.id, at: days === null ? undefined : now }];
 }
 
@@ -55,8 +55,7 @@ export class Expiry {
     const keptMs = expiry.days * DAY_MS;
     const startedAtMs = await context.store.now();
     const lastFinishMs = startedAtMs - keptMs;
-    // A row of format 1 does not know when it finished. It had by the time that the setting was first made.
-    const isToGo = (row: Row) => row.status === 'complete' && (row.finishedAtMs ?? expiry.sinceMs) <= lastFinishMs;
+    const isToGo = (row: Row) => row.status === 'complete' && row.finishedAtMs! <= lastFinishMs;
 
     // An edit may have changed the time, or the unique column.
     const isCalledOff = async () => this.isStopped || (await context.chain(sheet)).rev !== chain.rev;

@@ -19,16 +19,14 @@ export function planOf(context: Context, chain: Chain, limiter: Step): Plan {
   const countsEachCall = context.gateOf(limiter).countsEachCall(limiter.inputs);
   const plan: Plan = { entry: 'nothing', accounts: {} };
   let account: string | undefined = '';
-  let sleeper: Step | undefined;
+  let hasSlept = false;
   for (const step of stepsBehind(chain, limiter)) {
     const { sleeps, makesCall } = chain.action(step);
-    if (sleeps) [account, sleeper] = [undefined, step];
+    if (sleeps) [account, hasSlept] = [undefined, true];
     if (!makesCall) continue;
-    if (plan.entry === 'nothing') plan.entry = sleeper ? 'sleep' : 'call';
+    if (plan.entry === 'nothing') plan.entry = hasSlept ? 'sleep' : 'call';
     account ??= step.id;
     if (account !== '') plan.accounts[step.id] = account;
-    // Format 1 named a line after the delay before its call, and rows may still wait in such a line.
-    if (sleeper) plan.accounts[sleeper.id] ??= account;
     if (countsEachCall) account = undefined;
   }
   return plan;

@@ -17,6 +17,7 @@ local prefix = string.sub(KEYS[1], 1, -#'format' - 1)
 
 local store = {
   FORMAT = FORMAT,
+  keepsFormat = not STAMPS,
   prefix = prefix,
   formatKey = KEYS[1],
   migrationKey = prefix .. 'migration',

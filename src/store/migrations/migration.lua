@@ -15,6 +15,9 @@ local base, area = string.match(store.prefix, '^(.*:)([^:]+):$')
 local isShared = area == 'shared'
 local limits = records.open(base .. 'shared:limits')
 local steps, progress = {}, nil
+-- A piece of work ends after about this many small records, so that other users of the Redis go on.
+local RECORDS_PER_PIECE = 500
+local spent = 0
 
 local migration = { area = area, sharedPrefix = base .. 'shared:' }
 
@@ -50,7 +53,33 @@ function migration.needShared() progress.needsShared = true end
 function migration.eachField(key, cursor, count, visit)
   local page = call('HSCAN', key, cursor or '0', 'COUNT', count)
   for index = 1, #page[2], 2 do visit(page[2][index], page[2][index + 1]) end
+  spent = spent + #page[2] / 2
   return page[1] ~= '0' and page[1] or nil
+end
+
+-- Counts work against this piece, in small records. Gives whether the piece has room for more.
+function migration.spend(count)
+  spent = spent + count
+  return spent < RECORDS_PER_PIECE
+end
+
+-- Walks the fields of a hash, such as the limiters, where one field can be more work than fits in a piece.
+-- `work(field, cursor)` is called like a step, until it returns nil. Gives the walk's own cursor, or nil at the end.
+function migration.walk(key, cursor, work)
+  cursor = cursor or { fields = {}, scan = '0' }
+  local fields = cursor.fields
+  while migration.spend(1) do
+    if #fields > 0 then
+      cursor.inner = work(fields[#fields], cursor.inner)
+      if cursor.inner then break end
+      fields[#fields] = nil
+    elseif cursor.scan then
+      cursor.scan = migration.eachField(key, cursor.scan, 20, function(field) fields[#fields + 1] = field end)
+    else
+      return nil
+    end
+  end
+  return cursor
 end
 
 local function startOf(to) return { to = to, done = {}, cursors = {} } end

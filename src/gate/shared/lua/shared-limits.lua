@@ -24,8 +24,9 @@ function sharedLimits.get(name)
     error('ROWGATE format_too_new The shared limit ' .. name .. ' is of format version ' .. limit.version ..
       ', and this rowgate reads up to version ' .. VERSION .. '. Upgrade rowgate.', 0)
   end
-  -- The process then runs the migration, and sends its operation again.
-  if limit and (limit.version < VERSION or limit.migratesFrom) then
+  -- The process then runs the migration, and sends its operation again. A dry run migrates nothing, and reads only a
+  -- limit's settings.
+  if limit and not store.keepsFormat and (limit.version < VERSION or limit.migratesFrom) then
     error('ROWGATE shared_limit_too_old The shared limit ' .. name .. ' has yet to be migrated.', 0)
   end
   return limit
