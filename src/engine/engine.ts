@@ -93,6 +93,7 @@ export class Engine {
     this.sheets.work({
       concurrency: 1000,
       lockMs: this.store.timings.sheetLockMs,
+      renewEveryMs: this.store.timings.sheetLockMs / 8,
       own: (sheet) => {
         const job = new SheetJob(this.context, this.saver, sheet);
         const ended = job.run().finally(() => this.jobs.delete(sheet));

@@ -4,7 +4,7 @@ import { replyTimeout } from '../timing/timers';
 import { warn } from './options';
 import { isoTime } from '../plugin/values';
 import type { Recipient } from '../gate/limiter/releaser';
-import type { Ending, Release } from '../gate/limiter/turns';
+import type { News, Release } from '../gate/limiter/turn';
 import { reportOf } from '../gate/turn/reports';
 import { costError, readCosts } from '../gate/shared/cost';
 import { GiveUp } from './give-up';
@@ -24,7 +24,7 @@ export class Delivery<Data> implements Recipient {
     private readonly store: Store,
   ) {}
 
-  async deliver(release: Release): Promise<Ending | undefined> {
+  async deliver(release: Release): Promise<News | undefined> {
     const { onRelease, onGiveUp, maxAttempts } = this.options;
     const { limiterId, lane, shared, problem } = release;
     const row = {

@@ -22,10 +22,10 @@ export function limitedFetch(callers: Callers, send: typeof fetch, callOptions?:
     const request = new Request(input, withoutSignal(init));
     const [isRepeatable, dispatcher] = [!isStream(init?.body), init?.dispatcher];
 
-    return callers.run<Response>({ ...options, signal }, async (flight) => {
+    return callers.run<Response>({ ...options, signal }, async (attempt) => {
       const sent = isRepeatable && request.body ? request.clone() : request;
       const { method, referrer, referrerPolicy } = request;
-      const stopWatching = onDeparture(request, flight.leaves);
+      const stopWatching = onDeparture(request, attempt.leaves);
       const response = await send(sent, { signal, dispatcher, referrer, referrerPolicy }).finally(stopWatching);
       const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
       const source: Body = {
@@ -34,7 +34,7 @@ export function limitedFetch(callers: Callers, send: typeof fetch, callOptions?:
       };
       const { status, headers } = response;
       const reply = { method, status, headers, body: source, isRepeatable };
-      const body = await receive(flight, reply, callers.store.timings.unreadReplyMs);
+      const body = await receive(attempt, reply, callers.store.timings.unreadReplyMs);
       if (body === AGAIN) return AGAIN;
       if (reader) return dressedAs(response, new Response(streamOf(body, reader.closed), { headers }));
       await body.read();

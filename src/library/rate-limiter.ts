@@ -71,7 +71,10 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
       );
       return submit(limiters, checked(id), rows);
     }),
-    status: calls.track((id) => limiters.status(checked(id))),
+    status: calls.track(async (id) => {
+      await releaser?.untilEnded(checked(id));
+      return limiters.status(checked(id));
+    }),
     pause: calls.track((id) => setPaused(id, true)),
     resume: calls.track((id) => setPaused(id, false)),
     position: calls.track(async (id, rowId) => {

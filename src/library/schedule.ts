@@ -12,15 +12,15 @@ export async function schedule<Result>(
   if (typeof task !== 'function') throw refusal([invalidValue('task', 'a function', task)]);
   return await callers.run<Awaited<Result>>(
     readCallOptions(options),
-    async (flight): Promise<Awaited<Result> | typeof AGAIN> => {
+    async (attempt): Promise<Awaited<Result> | typeof AGAIN> => {
       try {
         const result = await task();
-        flight.finish({ verdict: 'ok' }, readCosts(flight.limit.units, result));
+        attempt.finish({ verdict: 'ok' }, readCosts(attempt.limit.units, result));
         return result;
       } catch (error) {
         if (!(error instanceof RetryLater)) throw error;
-        flight.finish(refusalOf(error));
-        if (flight.mayRepeat) return AGAIN;
+        attempt.finish(refusalOf(error));
+        if (attempt.mayRepeat) return AGAIN;
         throw error;
       }
     },

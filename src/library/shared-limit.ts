@@ -4,6 +4,7 @@ import { OpenCalls } from './open-calls';
 import { checkOptions } from '../plugin/options';
 import { readTimeoutMs, warn } from './options';
 import { Store } from '../store/store';
+import { within } from '../timing/timers';
 import { Callers } from '../gate/callers/callers';
 import { notConfigured } from '../gate/callers/errors';
 import { limitedFetch } from './fetch';
@@ -113,7 +114,10 @@ export function createSharedLimit(options: SharedLimitOptions): SharedLimit {
     remove: whenReady(() => controls.remove(name)),
     async close(closeOptions = {}) {
       const timeoutMs = readTimeoutMs(closeOptions);
-      return (closing ??= Promise.all([calls.close(), callers.close(timeoutMs)]).then(() => store.close()));
+      closing ??= Promise.all([calls.close(), callers.close(Infinity)]).then(() => store.close());
+      // Each call has its own time-out, so that a second signal can cut the wait of the first short.
+      if (!(await within(timeoutMs, closing))) callers.stopWaiting();
+      return closing;
     },
   };
 }

@@ -28,6 +28,8 @@ export interface JobHandler {
   concurrency: number;
   /** How long a silent process keeps its jobs. */
   lockMs: number;
+  /** How often a live process renews its locks. Each renewal costs Redis three commands for each job. */
+  renewEveryMs: number;
   /** Works a subject until nothing of it is near. A second owner must be harmless. */
   own(subject: string): Promise<void>;
   /** A script has made work for a subject that this process owns. */
@@ -68,7 +70,8 @@ export class JobQueue {
       ...this.bullOptions(this.open().client),
       concurrency: handler.concurrency,
       lockDuration: handler.lockMs,
-      lockRenewTime: Math.round(handler.lockMs / 4),
+      // BullMQ renews twice in this time.
+      lockRenewTime: Math.round(handler.renewEveryMs * 2),
       stalledInterval: Math.round(this.store.timings.leaseMs / 6),
       maxStalledCount: Number.MAX_SAFE_INTEGER,
       drainDelay: 0.5,

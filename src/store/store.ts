@@ -90,7 +90,7 @@ export class Store {
 
   constructor(
     private readonly options: StoreOptions,
-    area: Area,
+    readonly area: Area,
     private readonly clock = REDIS_CLOCK,
   ) {
     const { connection, namespace = 'rowgate' } = options;

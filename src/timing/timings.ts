@@ -4,8 +4,8 @@ import { BACKOFF_START_MS } from '../plugin/feedback';
 export const TIMINGS = {
   /** A process that is silent for this long, frozen or cut off, still keeps its rows in flight. */
   leaseMs: 3000,
-  /** How long a silent process keeps a limiter's job. The lease guards the rows, so this can be shorter. */
-  limiterLockMs: 2000,
+  /** How long a silent process keeps a limiter's job. The lease guards the rows, so this need not outlast it. */
+  limiterLockMs: 3000,
   /** How long a silent process keeps a sheet's job. Nothing else guards those rows, so it outlasts the lease. */
   sheetLockMs: 4000,
   /** The first wait after a refusal that names no time. It doubles from there. */

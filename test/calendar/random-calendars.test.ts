@@ -93,7 +93,13 @@ async function checkScenario(scenario: Scenario) {
   }
   const { drains_at } = await gate.limiter.status(ID);
   await gate.drain();
-  expect(gate.times().at(-1)).toBe(drains_at);
+  // Predictions leave out the margin of a minute, so there a row can go later by the margins up to it.
+  const margins = (slots: number) => (per === 'minute' ? 75 * Math.ceil(slots / requests) : 0);
+  function expectAsPredicted(slotAt: number, predicted: string | null | undefined, slotsBefore: number) {
+    expect(slotAt).toBeGreaterThanOrEqual(Date.parse(predicted!));
+    expect(slotAt).toBeLessThanOrEqual(Date.parse(predicted!) + margins(slotsBefore));
+  }
+  expectAsPredicted(gate.released.at(-1)!.slotAt, drains_at, rows.length);
 
   const periodMs = per === 'day' && hours ? ((hours[1] - hours[0] + 1440) % 1440) * MINUTE_MS : UNIT_MS[per];
   for (const key of new Set(rows.map((row) => row.key))) {
@@ -108,7 +114,9 @@ async function checkScenario(scenario: Scenario) {
       expect(slotAt - (releases[index - 1]?.slotAt ?? 0)).toBeGreaterThanOrEqual(periodMs / requests);
       expect(slotAt).toBeGreaterThanOrEqual(sent[index].arrivedAt);
       expect(isSendingTime(slotAt, scenario)).toBe(true);
-      expect(new Date(slotAt).toISOString()).toBe(sent[index].expectedAt);
+      expectAsPredicted(slotAt, sent[index].expectedAt, index);
+      const periodBefore = per === 'second' || per === 'minute' ? releases[index - requests] : undefined;
+      expect(slotAt - (periodBefore?.slotAt ?? 0)).toBeGreaterThanOrEqual(periodMs + 25);
     });
     expect(Math.max(...byDate.values())).toBeLessThanOrEqual(dailyLimit);
 

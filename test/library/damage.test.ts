@@ -1,5 +1,6 @@
 import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
-import { Turns } from '../../src/gate/limiter/turns';
+import { overdueMsOf } from '../../src/gate/limiter/recovery';
+import { LimiterTurns } from '../../src/gate/limiter/turn';
 import { Store } from '../../src/store/store';
 import { FASTEST, openLimiter, recordingLimiter } from '../support/library';
 import { freshStore, redisClient } from '../support/redis';
@@ -79,14 +80,14 @@ test("a dead process's flight in a damaged limiter holds up no other limiter", a
     await setUp.configure(id, { inputs: FASTEST });
     await setUp.submit(id, rows(id, 2, { key: id }));
   }
-  const turns = new Turns(dying);
-  const take = () => turns.take({ requests: owned.map((one) => one.request(false)), ends: [], lateCalls: [] });
+  const turns = new LimiterTurns(dying);
+  const take = () => turns.take(owned.map((one) => one.request(false)));
   const { answers, now } = await take();
   owned.forEach((one, index) => one.read(answers[index] as never, now));
   expect((await take()).releases).toHaveLength(2);
   await redis.set((await redis.keys(`${dying.prefix}limiter:*:line:damaged`))[0], 'not a line');
   const silentFrom = Date.now();
-  await until(() => Date.now() - silentFrom > turns.lease.overdueMs, 'the owner to be overdue');
+  await until(() => Date.now() - silentFrom > overdueMsOf(600), 'the owner to be overdue');
   const { idle, rowIds } = await recordingLimiter(FASTEST, {}, living);
   await redis.zadd(`${dying.prefix}due:limiters`, 0, 'crm');
   await idle();

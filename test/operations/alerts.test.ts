@@ -79,7 +79,7 @@ test('when Redis refuses writes, each process logs it and one posts it', async (
   const redis = await startRedis();
   const { hook, warnings } = await twoServers({ connection: redis.url, namespace: 'ops' });
   const client = redisClient(redis.url);
-  await until(async () => (await client.hlen('rowgate:{ops}:workflows:workers')) === 2, 'both to have a lease');
+  await until(async () => (await client.zcard('rowgate:{ops}:shared:leases')) === 2, 'both to have a lease');
   const end = await REFUSE_WRITES.NOREPLICAS(redis);
   await until(() => warnings().length === 2 && hook.calls.length > 0, 'the warnings and the alert');
   await end();

@@ -2,7 +2,8 @@ import { drivenGate, ID } from '../support/driven-gate';
 import { range } from '../support/server';
 
 const START = Date.parse('2030-01-07T12:00:00Z');
-const ONE_A_SECOND = { requests: '1', per: 'second' };
+/** An hour has no margin, so every gap is a second. */
+const ONE_A_SECOND = { requests: '3600', per: 'hour' };
 
 test.each([
   ['25', 'second', 40],
@@ -16,6 +17,52 @@ test.each([
   await gate.drain();
 
   expect(gate.offsets()).toEqual(range(4).map((n) => n * gapMs));
+});
+
+describe("with the API's exact number", () => {
+  test.each([
+    ['1', 'second', [0, 1075, 2100, 3125, 4150, 5175, 6200]],
+    ['3', 'second', [0, 334, 668, 1077, 1411, 1745, 2104]],
+    ['2', 'minute', [0, 30_000, 60_075, 90_075, 120_100, 150_100, 180_125]],
+  ])('%s per %s has a margin in each period, and a larger one in the first', async (requests, per, offsets) => {
+    const gate = await drivenGate({ requests, per }, START);
+    await gate.add(7);
+    await gate.drain();
+
+    expect(gate.offsets()).toEqual(offsets);
+  });
+
+  test.each([undefined, 'acme'])('rows of lane %s that come just as each gap ends keep the margin', async (key) => {
+    const gate = await drivenGate({ requests: '2', per: 'second' }, START);
+    for (const n of range(5)) {
+      await gate.runUntil(START + n * 500 + 1);
+      await gate.add(1, key);
+    }
+    await gate.drain();
+
+    expect(gate.offsets()).toEqual([1, 501, 1076, 1576, 2101]);
+  });
+
+  test('after idle time, a period begins with the next row', async () => {
+    const gate = await drivenGate({ requests: '2', per: 'second' }, START);
+    await gate.add(1);
+    await gate.runUntil(START + 10_000);
+    await gate.add(3);
+    await gate.drain();
+
+    expect(gate.offsets()).toEqual([0, 10_000, 10_500, 11_075]);
+  });
+
+  test('a slot that is taken back does not move the margin', async () => {
+    const gate = await drivenGate({ requests: '2', per: 'second' }, START);
+    gate.keepInFlight();
+    await gate.add(3);
+    await gate.runUntil(START + 500);
+    gate.land(gate.released[1], { how: 'undo' });
+    await gate.runUntil(START + 2000);
+
+    expect(gate.offsets()).toEqual([0, 500, 500, 1075]);
+  });
 });
 
 test('an idle lane saves nothing up: of ten rows the first goes at once, and the rest a gap apart', async () => {
@@ -55,7 +102,7 @@ test('a gate that nobody asked for a while does not catch up', async () => {
 });
 
 test('the gap outlives a restart', async () => {
-  const gate = await drivenGate({ requests: '1', per: 'minute' }, START);
+  const gate = await drivenGate({ requests: '60', per: 'hour' }, START);
   await gate.add(2);
   await gate.runUntil(START + 10_000);
   await gate.restart();
@@ -83,7 +130,7 @@ test('a change does not undo a pause, and the resume brings the new rate with no
   await gate.add(4);
   await gate.settle();
   await gate.limiter.pause(ID);
-  await gate.limiter.configure(ID, { inputs: { requests: '5' } });
+  await gate.limiter.configure(ID, { inputs: { requests: '5', per: 'second' } });
   await gate.runUntil(START + 600_000);
   await gate.settle();
   expect(gate.offsets()).toEqual([0]);
@@ -117,7 +164,7 @@ test('with rows 2 to 99 of 100 cancelled, the last goes one gap after the first'
 });
 
 test('rows that are still in flight do not lower the rate', async () => {
-  const gate = await drivenGate({ requests: '2', per: 'second' }, START);
+  const gate = await drivenGate({ requests: '7200', per: 'hour' }, START);
   gate.keepInFlight();
   await gate.add(10);
   await gate.runUntil(START + 5000);

@@ -24,9 +24,9 @@ test('a change of rate reaches every one of many waiting lanes', async () => {
   for (const n of range(700)) await gate.add(2, `k${n}`);
   await gate.settle();
   await gate.limiter.configure(ID, { inputs: { per: 'second' } });
-  await gate.runUntil(START + 1000);
+  await gate.runUntil(START + 1075);
 
-  expect(gate.offsets()).toEqual([...Array(700).fill(0), ...Array(700).fill(1000)]);
+  expect(gate.offsets()).toEqual([...Array(700).fill(0), ...Array(700).fill(1075)]);
 });
 
 test('once 3,000 keys have drained and their gap is over, Redis keeps nothing of them', async () => {

@@ -5,7 +5,7 @@ import { range } from '../support/server';
 
 /** A Monday. */
 const NOON = '2030-01-07T12:00:00.000Z';
-const ONE_A_MINUTE = { requests: '1', per: 'minute' };
+const ONE_A_MINUTE = { requests: '60', per: 'hour' };
 const OFFICE = { send_days: 'mon-fri', send_hours: '09:00-17:00', timezone: 'UTC' };
 
 test.each([

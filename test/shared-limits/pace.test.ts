@@ -15,7 +15,8 @@ test('the shortest window sets an even pace, and a longer one only stops it', as
   await sim.add('a', 10);
   await sim.run();
 
-  expect(sim.times()).toEqual([0, 205, 410, 615, 820, 1025, 1230, 1435, 60_230, 60_435]);
+  // The first call after idle time stays in the window for 50 ms more than the others.
+  expect(sim.times()).toEqual([0, 205, 410, 615, 820, 1075, 1271, 1476, 60_230, 60_435]);
 });
 
 test('a rule of over an hour sets no pace, so calls go at ten a second', async () => {
@@ -33,7 +34,7 @@ test.each([300, 2000])('%i a second is kept to within a hundredth, and never 10 
 
   const gapMs = 1025 / max;
   expect(fullest(sim.calls, 1025)).toBeLessThanOrEqual(max);
-  expect(sim.times().at(-1)).toBeLessThan(2050 * 1.01);
+  expect(sim.times().at(-1)).toBeLessThan((1075 + 1025) * 1.01);
   expect(sim.calls.filter(({ at }, index) => at < index * gapMs - 10)).toEqual([]);
   expect(fullest(sim.calls, 50)).toBeLessThanOrEqual(Math.ceil(60 / gapMs));
 });
@@ -53,7 +54,7 @@ test("a limiter's own requests apply as well", async () => {
   await sim.add('slow', 3, { requests: '2', per: 'second' });
   await sim.run();
 
-  expect(sim.times()).toEqual([0, 500, 1000]);
+  expect(sim.times()).toEqual([0, 500, 1075]);
 });
 
 test.each([
@@ -112,7 +113,7 @@ describe('per_key', () => {
     await sim.run();
 
     for (const key of ['x', 'y']) {
-      expect(sim.calls.filter((call) => call.key === key).map(({ at }) => at)).toEqual([0, 1025, 2050, 3075]);
+      expect(sim.calls.filter((call) => call.key === key).map(({ at }) => at)).toEqual([0, 1075, 2100, 3125]);
     }
     expect((await sim.status()).used).toBeNull();
   });
@@ -125,7 +126,7 @@ describe('per_key', () => {
     const redis = redisClient();
     const [account] = await redis.keys(sim.store.prefix.replace('library:', 'shared:account:*:x'));
     expect(await redis.pttl(account)).toBeGreaterThan(5000);
-    expect(await redis.pttl(account)).toBeLessThanOrEqual(11_025);
+    expect(await redis.pttl(account)).toBeLessThanOrEqual(11_075);
   });
 });
 

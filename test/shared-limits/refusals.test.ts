@@ -33,7 +33,7 @@ test('under per_key, a refusal holds and slows only its key', async () => {
   await sim.run();
 
   const timesOf = (key: string) => sim.calls.filter((call) => call.key === key).map(({ at }) => at);
-  expect(timesOf('y')).toEqual([0, 1025]);
+  expect(timesOf('y')).toEqual([0, 1075]);
   expect(timesOf('x').slice(0, 2)).toEqual([0, 5000]);
   expect(timesOf('x')[2]).toBeGreaterThan(5000 + 1025 * 1.04);
 });

@@ -2,7 +2,7 @@ import type { Feedback } from '../../src/plugin/feedback';
 import { rateLimiterOn } from '../../src/library/rate-limiter';
 import { LIMITERS_QUEUE } from '../../src/gate/limiter/limiters';
 import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
-import { Turns, type Release, type Turn } from '../../src/gate/limiter/turns';
+import { LimiterTurns, updateOf, type FlightUpdate, type Release } from '../../src/gate/limiter/turn';
 import { reportOf } from '../../src/gate/turn/reports';
 import { readSettings } from '../../src/gate/shared/settings';
 import { SharedLimits } from '../../src/gate/shared/shared-limits';
@@ -32,10 +32,10 @@ export type Destination = (call: Omit<Call, 'reply'>) => Reply | void;
 
 interface Member {
   owned: OwnedLimiter;
-  turns: Turns;
+  turns: LimiterTurns;
   dueAt: number;
   /** The ends of its flights, each with the time at which its reply comes. */
-  ends: { at: number; end: Turn['ends'][number] }[];
+  ends: { at: number; end: FlightUpdate }[];
   isFrozen: boolean;
 }
 
@@ -59,10 +59,9 @@ export async function simulation(settings: object, destination: Destination = ()
   await configure(settings);
 
   function call(member: Member, release: Release) {
-    const { field, turn } = release.ticket;
     if (release.problem) {
       failed.push(release);
-      return void member.ends.push({ at: now, end: { field, turn, how: 'done' } });
+      return void member.ends.push({ at: now, end: updateOf(release, { how: 'done' }) });
     }
     const { limiterId, lane, rowId, cost } = release;
     const sent = { at: now - startAt, member: limiterId, key: lane, rowId, cost };
@@ -72,18 +71,14 @@ export async function simulation(settings: object, destination: Destination = ()
     calls.push({ ...sent, reply });
     member.ends.push({
       at: now + afterMs,
-      end: { field, turn, how: report.verdict === 'ok' ? 'ok' : 'again', report },
+      end: updateOf(release, { how: report.verdict === 'ok' ? 'ok' : 'again', report }),
     });
   }
 
   async function turn(member: Member) {
-    const ends = member.ends.filter(({ at }) => at <= now).map(({ end }) => end);
+    for (const { at, end } of member.ends) if (at <= now) member.turns.channel.tell(end);
     member.ends = member.ends.filter(({ at }) => at > now);
-    const { answers, releases } = await member.turns.take({
-      requests: [member.owned.request(false)],
-      ends,
-      lateCalls: [],
-    });
+    const { answers, releases } = await member.turns.take([member.owned.request(false)]);
     const [answer] = answers;
     for (const release of releases) call(member, release);
     member.owned.isClaimed = answer !== 'ended';
@@ -117,7 +112,7 @@ export async function simulation(settings: object, destination: Destination = ()
     if (!members.has(id)) {
       await library.configure(id, { inputs: { shared_limit: NAME, ...inputs } });
       const owned = new OwnedLimiter(id, () => {});
-      members.set(id, { owned, turns: new Turns(store), dueAt: now, ends: [], isFrozen: false });
+      members.set(id, { owned, turns: new LimiterTurns(store), dueAt: now, ends: [], isFrozen: false });
     }
     const list = typeof rows === 'number' ? Array.from({ length: rows }, () => ({})) : rows;
     await library.submit(id, list.map((row) => ({ rowId: String(rowCount++), ...row })) as never);

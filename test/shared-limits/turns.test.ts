@@ -4,6 +4,8 @@ import { simulation } from './simulation';
 
 jest.setTimeout(HEAVY_TEST_MS);
 
+/** What the first window after idle time gets beyond the usual margin. */
+const COLD_MS = 50;
 const perSecond = (max: number) => ({ rules: [{ max, per: 'second' }] });
 
 test.each([8, 100, 1000])('at %i a second, four members with backlogs get a quarter each', async (max) => {
@@ -11,7 +13,7 @@ test.each([8, 100, 1000])('at %i a second, four members with backlogs get a quar
   const members = ['a', 'b', 'c', 'd'];
   const total = Math.max(max * 2, 160);
   for (const id of members) await sim.add(id, total);
-  await sim.run((total * 1025) / max);
+  await sim.run((total * 1025) / max + COLD_MS);
 
   expect(sim.calls.length).toBeGreaterThan(total * 0.98);
   for (const id of members) expect(Math.abs(sim.countOf(id) / sim.calls.length - 0.25)).toBeLessThan(0.0125);
@@ -24,7 +26,7 @@ test('the lanes inside a member take turns, and count as one member', async () =
     ['x', 'y', ''].flatMap((key) => range(10).map(() => ({ key }))),
   );
   await sim.add('plain', 30);
-  await sim.run(2500);
+  await sim.run(2500 + COLD_MS);
 
   // The first call went before the other member was there.
   const counts = (key: string) =>
@@ -82,8 +84,8 @@ test('under per_key, a higher priority holds back only its own key', async () =>
   expect(sim.calls.map(({ at, member, key }) => `${at} ${member} ${key}`)).toEqual([
     '0 high x',
     '0 low y',
-    '1025 high x',
-    '2050 low x',
+    '1075 high x',
+    '2100 low x',
   ]);
 });
 

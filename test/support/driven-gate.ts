@@ -1,7 +1,7 @@
 import { rateLimiterOn } from '../../src/library/rate-limiter';
 import { LIMITERS_QUEUE } from '../../src/gate/limiter/limiters';
 import { OwnedLimiter } from '../../src/gate/limiter/owned-limiter';
-import { Turns, type Ending, type Release, type Turn } from '../../src/gate/limiter/turns';
+import { LimiterTurns, updateOf, type News, type Release } from '../../src/gate/limiter/turn';
 import { onCleanup } from './cleanup';
 import { injectedClock } from './clock';
 import { redisClient } from './redis';
@@ -24,25 +24,18 @@ export async function drivenGate(inputs: Record<string, unknown>, startAt: Time)
 
   const released: Release[] = [];
   let [now, rowCount] = [toMs(startAt), 0];
-  let [turns, owned] = [new Turns(store), [new OwnedLimiter(ID, () => {})]];
-  let ends: Turn['ends'] = [];
+  let [turns, owned] = [new LimiterTurns(store), [new OwnedLimiter(ID, () => {})]];
   let landsAtOnce = true;
 
   const setClock = (time: Time) => clock.set((now = toMs(time)));
-  const land = ({ ticket }: Release, landing: Ending = { how: 'done' }) =>
-    void ends.push({ field: ticket.field, turn: ticket.turn, ...landing });
+  const land = (release: Release, news: News = { how: 'done' }) => turns.channel.tell(updateOf(release, news));
 
   /** One turn for all limiters. Gives the time at which the gate wants the next. */
   async function turn(): Promise<number> {
-    const { answers, releases } = await turns.take({
-      requests: owned.map((one) => one.request(false)),
-      ends,
-      lateCalls: [],
-    });
-    ends = [];
+    const { answers, releases } = await turns.take(owned.map((one) => one.request(false)));
     released.push(...releases);
     if (landsAtOnce) releases.forEach((release) => land(release));
-    let nextAt = ends.length > 0 ? now : Infinity;
+    let nextAt = turns.channel.undelivered.length > 0 ? now : Infinity;
     for (const [index, one] of owned.entries()) {
       const answer = answers[index];
       one.isClaimed = answer !== 'ended';
@@ -85,8 +78,9 @@ export async function drivenGate(inputs: Record<string, unknown>, startAt: Time)
     ownToo: (id: string) => void owned.push(new OwnedLimiter(id, () => {})),
     /** A new process, which knows only what Redis knows. */
     async restart() {
-      await turns.resign();
-      [turns, owned] = [new Turns(store), owned.map(({ id }) => new OwnedLimiter(id, () => {}))];
+      await turns.take([]);
+      await turns.recovery.resign();
+      [turns, owned] = [new LimiterTurns(store), owned.map(({ id }) => new OwnedLimiter(id, () => {}))];
     },
     order: () => released.map((release) => Number(release.rowId)),
     times: () => released.map((release) => new Date(release.slotAt).toISOString()),

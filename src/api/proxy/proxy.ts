@@ -107,13 +107,13 @@ export class LimitProxy {
     const forwarded = { request, upstream, path, headers: requestHeaders(request, token), body: kept, signal };
 
     try {
-      return await limit.run(options, async (flight) => {
+      return await limit.run(options, async (attempt) => {
         this.waiting.delete(request);
         signal.throwIfAborted();
-        const reply = await forward(forwarded, flight.leaves);
+        const reply = await forward(forwarded, attempt.leaves);
         const { statusCode: status = 0, headers } = reply;
         const head = { method: request.method!, status, headers, packing: headers['content-encoding'] };
-        const body = await receive(flight, { ...head, body: bodyOf(reply), isRepeatable: kept.isWhole }, unreadReplyMs);
+        const body = await receive(attempt, { ...head, body: bodyOf(reply), isRepeatable: kept.isWhole }, unreadReplyMs);
         if (body !== AGAIN) return { reply, body };
         this.waiting.add(request);
         return AGAIN;

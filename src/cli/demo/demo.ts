@@ -14,8 +14,7 @@ import { callApi, sendRows, type Session, type Step } from './send-rows';
 import { startStrictApi } from './strict-api';
 
 const API_CALLS_PER_SECOND = 10;
-/** A little under the API's limit, because calls do not arrive quite as evenly as they leave. */
-const LIMITER: Step = { action_id: 'rate_limiter', inputs: { requests: '8', per: 'second' } };
+const LIMITER: Step = { action_id: 'rate_limiter', inputs: { requests: String(API_CALLS_PER_SECOND), per: 'second' } };
 const EMAILS = Array.from({ length: 30 }, (_, index) => `lead${index + 1}@example.com`);
 const SHARED_LIMIT = { rules: [{ max: API_CALLS_PER_SECOND, per: 'second' }] };
 const ROWS_OF_EACH = 8;

@@ -12,6 +12,8 @@ export interface Span {
   dateEndsAt: number;
   /** In whole milliseconds, rounded up, as the store's clock counts no finer. */
   gapMs: number;
+  /** After each so many slots, a margin is added to the gap: see margin.ts. With 0 there is none. */
+  slotsPerPeriod: number;
   dailyLimit?: number;
   maxInFlight?: number;
 }
@@ -21,6 +23,8 @@ const weekdayOf = (date: number) => (((date + 3) % 7) + 7) % 7;
 
 export class Calendar {
   readonly gapMs: number;
+  /** As in a span, but for forecasts. They leave out the margin in a minute, which would only blur round numbers. */
+  readonly forecastSlotsPerPeriod: number;
   /** Nothing but the gap holds rows back. */
   readonly isPlain: boolean;
   private readonly clock: WallClock;
@@ -31,6 +35,7 @@ export class Calendar {
   constructor(private readonly inputs: PaceInputs) {
     // With no `requests`, a shared limit alone sets the pace.
     this.gapMs = inputs.requests ? Math.ceil(periodMs(inputs) / Number(inputs.requests)) : 0;
+    this.forecastSlotsPerPeriod = inputs.per === 'second' ? Number(inputs.requests ?? 0) : 0;
     this.isPlain = !inputs.send_days && !inputs.send_hours && !inputs.daily_limit;
     this.clock = new WallClock(inputs.timezone ?? 'UTC');
     this.weekdays = inputs.send_days ? readDays(inputs.send_days) : undefined;
@@ -52,7 +57,8 @@ export class Calendar {
 
   /** A date can hold the end of yesterday's sending period as well as the start of its own. */
   private divide(date: number): Span[] {
-    const { daily_limit, max_in_flight } = this.inputs;
+    const { requests = 0, per, daily_limit, max_in_flight } = this.inputs;
+    const slotsPerPeriod = per === 'second' || per === 'minute' ? Number(requests) : 0;
     const dateEndsAt = this.clock.instant(date + 1, 0);
     const spans: Span[] = [];
     let startsAt = this.clock.instant(date, 0);
@@ -61,7 +67,7 @@ export class Calendar {
       if (endsAt <= startsAt) return;
       const dailyLimit = daily_limit ? Number(daily_limit) : undefined;
       const maxInFlight = max_in_flight ? Number(max_in_flight) : undefined;
-      spans.push({ startsAt, endsAt, isOpen, date, dateEndsAt, gapMs, dailyLimit, maxInFlight });
+      spans.push({ startsAt, endsAt, isOpen, date, dateEndsAt, gapMs, slotsPerPeriod, dailyLimit, maxInFlight });
       startsAt = endsAt;
     };
 

@@ -1,5 +1,6 @@
 /** Plays a lane forward as the gate would, a span at a time and not a row at a time. */
 import type { Calendar, Span } from './calendar';
+import { IDLE_AFTER_MS, MARGIN_MS, marginsMs } from './margin';
 import { DAY_MS } from './wall-clock';
 
 export const HORIZON_YEARS = 10;
@@ -9,6 +10,8 @@ const LAST_INSTANT = Date.UTC(9999, 11, 31);
 /** What the gate remembers of a lane's slots. */
 export interface LaneHistory {
   last: number;
+  /** How many slots it has had since it was last idle. */
+  run?: number;
   date: number;
   used: number;
 }
@@ -21,8 +24,24 @@ export interface Rows {
 
 export type OnRun = (span: Span, firstAt: number, count: number) => void;
 
+/** Slots that follow each other with no wait but the gap, from the first that a lane can have at `from` or later. */
+function slotsFrom({ forecastSlotsPerPeriod: perPeriod }: Calendar, lane: LaneHistory, from: number, gapMs: number) {
+  const { last, run = 0 } = lane;
+  const firstAt = Math.max(from, last + gapMs + marginsMs(perPeriod, run, run));
+  const runBefore = firstAt < last + gapMs + IDLE_AFTER_MS ? run : 0;
+  const timeOf = (count: number) =>
+    firstAt + (count - 1) * gapMs + marginsMs(perPeriod, runBefore + 1, runBefore + count - 1);
+  const countBefore = (end: number) => {
+    const meanGapMs = gapMs + (perPeriod && MARGIN_MS / perPeriod);
+    let count = Math.ceil((end - firstAt) / meanGapMs) + 1;
+    while (count > 0 && count < Infinity && timeOf(count) >= end) count--;
+    return count;
+  };
+  return { firstAt, runBefore, timeOf, countBefore };
+}
+
 /**
- * Releases `count` rows from `from` on, and updates `lane`. `onRun` hears of each unbroken run of slots.
+ * Releases `count` rows from `from` on, and updates `lane`. `onRun` hears of the slots that each span gives.
  * False if they are not through by `horizon`.
  */
 export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, onRun?: OnRun): boolean {
@@ -32,10 +51,10 @@ export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, o
     const span = calendar.spanAt(at);
     const { gapMs, date, endsAt, dailyLimit = Infinity } = span;
     const used = lane.date === date ? lane.used : 0;
-    const firstAt = Math.max(at, lane.last + gapMs);
-    const count = span.isOpen ? Math.min(left, dailyLimit - used, Math.ceil((endsAt - firstAt) / gapMs)) : 0;
+    const { firstAt, runBefore, timeOf, countBefore } = slotsFrom(calendar, lane, at, gapMs);
+    const count = span.isOpen ? Math.min(left, dailyLimit - used, countBefore(endsAt)) : 0;
     if (count > 0) {
-      Object.assign(lane, { last: firstAt + (count - 1) * gapMs, date, used: used + count });
+      Object.assign(lane, { last: timeOf(count), run: runBefore + count, date, used: used + count });
       left -= count;
       onRun?.(span, firstAt, count);
     }
@@ -47,7 +66,7 @@ export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, o
 /** When the row at a position goes, if nothing changes. Undefined if that is too far off to work out. */
 export function slotAt(calendar: Calendar, history: LaneHistory, from: number, position: number): number | undefined {
   if (calendar.isPlain) {
-    const at = Math.max(from, history.last + calendar.gapMs) + (position - 1) * calendar.gapMs;
+    const at = slotsFrom(calendar, history, from, calendar.gapMs).timeOf(position);
     return at <= LAST_INSTANT ? at : undefined;
   }
   const lane = { ...history };

@@ -1,24 +1,21 @@
 import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, RowgateError, toError } from '../../plugin/errors';
-import { asList, type Program, type Store } from '../../store/store';
-import { Alarm, within } from '../../timing/timers';
-import { STALE_MS } from '../limiter/turns';
+import { asList, type TextProgram, type Store } from '../../store/store';
+import { within } from '../../timing/timers';
+import { CALLER_FILES } from '../lua-files';
 import { costError } from '../shared/cost';
+import { STALE_MS } from '../turn/lateness';
+import { beatMsOf, TurnLoop } from '../turn/turn-loop';
 import { closed, notConfigured } from './errors';
-import { Flight, type FlightOwner } from './flight';
-import type { Call, Line } from './line';
+import { Attempt, type AttemptOwner } from './attempt';
+import type { Call, Group } from './group';
 import type { CheckedOptions } from './options';
-import { CALLER_FILES, Turns, type Answer, type LimitFacts, type Update } from './turns';
+import { CallerTurns, type Answer, type LimitFacts, type Update } from './turn';
 import { Waiting } from './waiting';
 
-/** While it has calls, an instance takes a turn this often: to show that it lives, and to see changed settings. */
-const BEAT_MS = 400;
-const RETRY_MS = 50;
 /** A call's end that frees nothing is told in the next turn, if there is one this soon. */
 const END_WITHIN_MS = 10;
-const FLUSH_WITHIN_MS = 3000;
-const LINES_PER_TURN = 40;
+const GROUPS_PER_TURN = 40;
 /** A request covers the slots of this long, which is as far as the limit lets a late member catch up. */
 const BATCH_MS = 10;
 
@@ -31,15 +28,15 @@ export interface CallersOptions {
   kind: string;
   /** Awaited before each turn. */
   ready?: () => Promise<unknown>;
-  program?: Program;
+  program?: TextProgram;
 }
 
 /** Gets slots of one shared limit for the calls of this process. However many wait, it takes one turn at a time. */
 export class Callers {
-  private readonly turns: Turns;
-  private readonly alarm = new Alarm();
-  private readonly waiting = new Waiting(() => this.alarm.ring());
-  private readonly owner: FlightOwner;
+  private readonly turns: CallerTurns;
+  private readonly loop: TurnLoop<Update>;
+  private readonly waiting = new Waiting(() => this.loop.wake());
+  private readonly owner: AttemptOwner;
   /** Calls under way, by priority and by the name under which they took their places. */
   private readonly flying = [0, 0, 0];
   private readonly flyingAs = new Map<string, number>();
@@ -47,24 +44,25 @@ export class Callers {
   private readonly refused = new Set<string>();
   private limit?: LimitFacts;
   private callsMade = 0;
-  private turnAt = Infinity;
-  /** Those who wait in `flush`. */
-  private readonly afterTurn: (() => void)[] = [];
   private onLanded?: () => void;
-  private running?: Promise<void>;
-  private state: 'open' | 'closing' | 'closed' = 'open';
+  private isOpen = true;
 
   constructor(
     readonly store: Store,
     private readonly options: CallersOptions,
   ) {
-    const { name, kind, program = store.program(CALLER_FILES) } = options;
-    this.turns = new Turns(program, name, `${kind} ${hostname()}:${process.pid}`);
-    this.owner = { store, clock: this.turns.clock, tell: (flight, update) => this.tell(flight, update) };
+    const { name, kind, program = store.textProgram(CALLER_FILES) } = options;
+    this.turns = new CallerTurns(program, store.timings.leaseMs, name, `${kind} ${hostname()}:${process.pid}`);
+    this.loop = new TurnLoop(this.turns.channel, {
+      nextRequestAt: () => (this.waiting.hasDue ? 0 : Infinity),
+      takeTurn: () => this.takeTurn(),
+      report: (error) => store.report(error),
+    });
+    this.owner = { store, clock: this.turns.channel.clock, tell: (attempt, update) => this.tell(attempt, update) };
   }
 
-  /** Runs `attempt` at a slot. It must finish its flight, now or later, unless it throws. */
-  async run<Result>(options: CheckedOptions, attempt: (flight: Flight) => Promise<Result | typeof AGAIN>) {
+  /** Runs `send` at a slot. It must finish its attempt, now or later, unless it throws. */
+  async run<Result>(options: CheckedOptions, send: (attempt: Attempt) => Promise<Result | typeof AGAIN>) {
     const call: Call = {
       options,
       number: ++this.callsMade,
@@ -72,18 +70,18 @@ export class Callers {
       refusals: 0,
     };
     for (let isBack = false; ; isBack = true) {
-      const flight = await this.slotFor(call, isBack);
-      const isWanted = this.state === 'open' && !options.signal?.aborted;
-      if (!isWanted || flight.lateMs > STALE_MS || this.refused.has(flight.slot.key)) {
-        flight.giveBack();
+      const attempt = await this.slotFor(call, isBack);
+      const isWanted = this.isOpen && !options.signal?.aborted;
+      if (!isWanted || attempt.lateMs > STALE_MS || this.refused.has(attempt.slot.key)) {
+        attempt.giveBack();
         continue;
       }
-      flight.leaves();
+      attempt.leaves();
       try {
-        const result = await attempt(flight);
+        const result = await send(attempt);
         if (result !== AGAIN) return result;
       } catch (error) {
-        flight.finish();
+        attempt.finish();
         throw error;
       }
       call.refusals++;
@@ -91,30 +89,27 @@ export class Callers {
   }
 
   /** Resolves once the store has been told how things stand here, or could not be. */
-  async flush(): Promise<void> {
-    if (!this.running || this.state === 'closed') return;
-    this.alarm.ring();
-    await new Promise<void>((resolve) => this.afterTurn.push(resolve));
+  flush(): Promise<void> {
+    return this.loop.nextTurn();
   }
 
   /** Rejects the waiting calls, and waits for those under way. */
   async close(timeoutMs: number): Promise<void> {
-    this.state = 'closing';
+    this.isOpen = false;
     this.waiting.rejectAll(closed());
     if (this.flyingAs.size > 0) await within(timeoutMs, new Promise<void>((resolve) => (this.onLanded = resolve)));
-    const flushAll = async () => {
-      while (!this.turns.mayRequest && this.state === 'closing') await this.flush();
-      await this.flush();
-    };
-    await within(FLUSH_WITHIN_MS, flushAll());
-    this.state = 'closed';
-    this.alarm.ring();
+    await this.loop.flush();
+    this.loop.stop();
   }
 
-  private slotFor(call: Call, isBack: boolean): Promise<Flight> {
-    if (this.state !== 'open') throw closed();
+  /** Ends the wait of `close` for the calls under way. */
+  stopWaiting(): void {
+    this.onLanded?.();
+  }
+
+  private slotFor(call: Call, isBack: boolean): Promise<Attempt> {
+    if (!this.isOpen) throw closed();
     call.options.signal?.throwIfAborted();
-    this.running ??= this.takeTurns();
     return new Promise((resolve, reject) => {
       call.resolve = resolve;
       call.reject = reject;
@@ -126,20 +121,18 @@ export class Callers {
     return this.limit !== undefined && Object.keys(this.limit.units).length > 0;
   }
 
-  private tell(flight: Flight, update: Update): void {
-    if (this.state === 'closed') return;
-    this.turns.tell(update);
+  private tell(attempt: Attempt, update: Update): void {
     const { how, report } = update;
-    if (report?.verdict === 'refused') this.refused.add(flight.slot.key);
-    if (how) this.count(flight, -1);
-    // A line that waits for this instance's own places, or for a true cost, was told to come back only in a second.
-    const freesRoom = how === 'unused' || (how === 'ended' && (this.countsCosts || this.limit?.capsFlights));
-    if (freesRoom || report?.verdict === 'refused') this.waiting.wakeAccount(flight.call.options.key);
+    if (report?.verdict === 'refused') this.refused.add(attempt.slot.key);
+    if (how) this.count(attempt, -1);
+    // A group that waits for this instance's own places, or for a true cost, was told to come back only in a second.
+    const freesRoom = how === 'unused' || (how === 'ended' && this.limit?.endsFreeRoom);
+    if (freesRoom || report?.verdict === 'refused') this.waiting.wakeAccount(attempt.call.options.key);
     const isPlainEnd = how === 'ended' && !freesRoom && report?.verdict !== 'refused' && !report?.usedUp;
-    this.turnWithin(isPlainEnd && this.waiting.size > 0 ? END_WITHIN_MS : 0);
+    this.loop.tell(update, isPlainEnd && this.waiting.size > 0 ? END_WITHIN_MS : 0);
   }
 
-  private count({ call, process }: Flight, by: number): void {
+  private count({ call, process }: Attempt, by: number): void {
     this.flying[call.options.priority]! += by;
     const count = (this.flyingAs.get(process) ?? 0) + by;
     if (count > 0) this.flyingAs.set(process, count);
@@ -147,48 +140,24 @@ export class Callers {
     if (this.flyingAs.size === 0) this.onLanded?.();
   }
 
-  private turnWithin(ms: number): void {
-    if (performance.now() + ms >= this.turnAt) return;
-    this.turnAt = performance.now() + ms;
-    this.alarm.ring();
-  }
-
-  private get msToNextTurn(): number {
-    return this.waiting.hasDue || this.afterTurn.length > 0 ? 0 : this.turnAt - performance.now();
-  }
-
-  /** The sleep lets the calls of one turn start, or come back, before the next is drawn up. */
-  private async takeTurns(): Promise<void> {
-    while (this.state !== 'closed') {
-      await this.alarm.sleep(this.msToNextTurn);
-      if (this.msToNextTurn > 1) continue;
-      const listeners = this.afterTurn.splice(0);
-      const isHeard = (this.state as string) === 'closed' || (await this.takeTurn());
-      for (const listener of listeners) listener();
-      if (!isHeard) await sleep(RETRY_MS);
-    }
-    for (const listener of this.afterTurn.splice(0)) listener();
-  }
-
-  private async takeTurn(): Promise<boolean> {
+  private async takeTurn(): Promise<void> {
     const { turns, waiting } = this;
-    let lines: Line[] = [];
+    let groups: Group[] = [];
     waiting.turnBegins();
     try {
       await this.options.ready?.();
       const { callsMade, flying } = this;
-      if (turns.mayRequest) {
+      if (turns.channel.mayRequest) {
         this.refused.clear();
-        lines = waiting.takeDue(LINES_PER_TURN);
+        groups = waiting.takeDue(GROUPS_PER_TURN);
       }
-      this.turnAt = turns.mayRequest ? Infinity : 0;
-      const firsts = lines.map((line) => line.peek(mostFor(line) + 1));
+      const firsts = groups.map((group) => group.peek(mostFor(group) + 1));
       const { now, limit, process, answers } = await turns.take({
-        requests: lines.map((line, index) => ({
-          priority: line.priority,
-          key: line.account,
+        requests: groups.map((group, index) => ({
+          priority: group.priority,
+          key: group.account,
           costs: firsts[index]!.map(({ options }) => options.cost ?? {}),
-          most: mostFor(line),
+          most: mostFor(group),
         })),
         isPerKey: waiting.isPerKey,
         waiting: waiting.counts,
@@ -200,49 +169,47 @@ export class Callers {
       const before = this.limit;
       this.limit = limit;
       if (!limit) waiting.rejectAll(notConfigured(this.options.name), callsMade);
-      lines.forEach((line, index) => this.follow(line, firsts[index]!, answers[index], now, process));
+      groups.forEach((group, index) => this.follow(group, firsts[index]!, answers[index], now, process));
       if (limit && limit.rev !== before?.rev) waiting.restart(limit.isPerKey);
-      if (waiting.size > 0 || this.flyingAs.size > 0) this.turnWithin(BEAT_MS);
-      return true;
+      // While it has calls, it keeps its lease, and so also sees changed settings.
+      if (waiting.size > 0 || this.flyingAs.size > 0) this.loop.turnWithin(beatMsOf(this.store.timings.leaseMs));
     } catch (error) {
-      this.store.report(error);
       waiting.turnEnds(toError(error));
       const mayPass =
         !(error instanceof RowgateError) || hasCode(error, 'store_unavailable') || hasCode(error, 'store_full');
       if (!mayPass) waiting.rejectAll(error);
-      for (const line of lines) waiting.wake(line);
-      this.turnAt = 0;
-      return false;
+      for (const group of groups) waiting.wake(group);
+      throw error;
     }
   }
 
-  /** Hands out a line's slots, and decides when it requests again. */
-  private follow(line: Line, firsts: Call[], answer: Answer | undefined, now: number, process: string): void {
+  /** Hands out a group's slots, and decides when it requests again. */
+  private follow(group: Group, firsts: Call[], answer: Answer | undefined, now: number, process: string): void {
     const { limit, waiting } = this;
-    const { clock } = this.turns;
-    line.isListed = answer?.at !== undefined;
+    const { clock } = this.turns.channel;
+    group.isListed = answer?.at !== undefined;
     if (!answer || !limit) {
-      if (limit?.isPaused) waiting.judge(line, limit.units);
-      return waiting.follow(line, limit?.isPaused ? Infinity : 0);
+      if (limit?.isPaused) waiting.judge(group, limit.units);
+      return waiting.follow(group, limit?.isPaused ? Infinity : 0);
     }
 
     const taken = asList(answer.taken);
     taken.forEach(({ slot, problem }, index) => {
       const call = firsts[index]!;
       if (!slot) return void (call.lane && waiting.reject(call, costError(problem!)));
-      const flight = new Flight(this.owner, call, slot, limit, process);
-      this.count(flight, 1);
-      if (!call.lane) return flight.giveBack();
+      const attempt = new Attempt(this.owner, call, slot, limit, process);
+      this.count(attempt, 1);
+      if (!call.lane) return attempt.giveBack();
       waiting.remove(call);
-      call.resolve!(flight);
+      call.resolve!(attempt);
     });
 
-    const { at = now, earliestAt = now, gapMs = line.gapMs } = answer;
-    line.gapMs = gapMs;
-    line.earliestAt = clock.sendTimeFor(Math.max(earliestAt, now));
-    if (at > now) waiting.judge(line, limit.units, firsts[taken.length]);
-    waiting.follow(line, at > now ? clock.sendTimeFor(at) : 0);
+    const { at = now, earliestAt = now, gapMs = group.gapMs } = answer;
+    group.gapMs = gapMs;
+    group.earliestAt = clock.sendTimeFor(Math.max(earliestAt, now));
+    if (at > now) waiting.judge(group, limit.units, firsts[taken.length]);
+    waiting.follow(group, at > now ? clock.sendTimeFor(at) : 0);
   }
 }
 
-const mostFor = (line: Line) => Math.ceil(BATCH_MS / line.gapMs) + 1;
+const mostFor = (group: Group) => Math.ceil(BATCH_MS / group.gapMs) + 1;

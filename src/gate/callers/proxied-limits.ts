@@ -1,14 +1,14 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, RowgateError } from '../../plugin/errors';
-import type { Program, Store } from '../../store/store';
+import type { TextProgram, Store } from '../../store/store';
 import { within } from '../../timing/timers';
-import type { Stored } from '../shared/shared-limits';
+import { CALLER_FILES } from '../lua-files';
+import type { LimitRecord } from '../shared/shared-limits';
 import { Callers, type AGAIN } from './callers';
 import { closed } from './errors';
-import type { Flight } from './flight';
+import type { Attempt } from './attempt';
 import type { CheckedOptions } from './options';
-import { CALLER_FILES } from './turns';
 import { SILENT_MS } from './waiting';
 
 /** It does not say which part is wrong, and repeats none. */
@@ -34,7 +34,7 @@ async function findsRedisAway(reading: Promise<unknown>): Promise<boolean> {
 export interface ProxiedLimit {
   upstream: URL;
   unreadReplyMs: number;
-  run<Result>(options: CheckedOptions, attempt: (flight: Flight) => Promise<Result | typeof AGAIN>): Promise<Result>;
+  run<Result>(options: CheckedOptions, send: (attempt: Attempt) => Promise<Result | typeof AGAIN>): Promise<Result>;
 }
 
 /** The shared limits that have an `upstream`, as the proxy draws on them. */
@@ -42,7 +42,7 @@ export class ProxiedLimits {
   private readonly known = new Map<string, Known>();
   private readonly callers = new Map<string, Callers>();
   private readonly nextReads = new Map<string, Promise<Known | undefined>>();
-  private opened?: Program;
+  private opened?: TextProgram;
   private isClosed = false;
 
   constructor(private readonly store: Store) {}
@@ -59,16 +59,16 @@ export class ProxiedLimits {
     const [last, reading] = [this.known.get(name), this.read(name)];
     const { upstream } = fits(last) && (await findsRedisAway(reading)) ? last : check(await reading);
 
-    const run: ProxiedLimit['run'] = (options, attempt) =>
-      this.callersOf(name).run(options, async (flight) => {
+    const run: ProxiedLimit['run'] = (options, send) =>
+      this.callersOf(name).run(options, async (attempt) => {
         try {
           const known = this.known.get(name);
-          check(known?.rev === flight.limit.rev ? known : await this.read(name));
+          check(known?.rev === attempt.limit.rev ? known : await this.read(name));
         } catch (error) {
-          flight.giveBack();
+          attempt.giveBack();
           throw error;
         }
-        return attempt(flight);
+        return send(attempt);
       });
     return { upstream, run, unreadReplyMs: this.store.timings.unreadReplyMs };
   }
@@ -79,9 +79,9 @@ export class ProxiedLimits {
   }
 
   /** On a connection of its own, so that a turn never queues behind a large batch of rows. */
-  private get program(): Program {
+  private get program(): TextProgram {
     if (this.isClosed) throw closed();
-    return (this.opened ??= this.store.program(CALLER_FILES, this.store.openLink()));
+    return (this.opened ??= this.store.textProgram(CALLER_FILES, this.store.openLink()));
   }
 
   private callersOf(name: string): Callers {
@@ -103,8 +103,9 @@ export class ProxiedLimits {
   }
 
   private async readNow(name: string): Promise<Known | undefined> {
-    const { rev = '', stored } = await this.program<{ rev?: string; stored?: string }>('shared.read', { name });
-    const { settings, proxyToken } = stored === undefined ? {} : (JSON.parse(stored) as Stored);
+    const { result } = await this.program<{ rev?: string; stored?: string }>('shared.read', { name });
+    const { rev = '', stored } = result;
+    const { settings, proxyToken } = stored === undefined ? {} : (JSON.parse(stored) as LimitRecord);
     if (!proxyToken) return void this.known.delete(name);
     const known = { rev, token: digest(proxyToken), upstream: new URL(settings!.upstream!) };
     this.known.set(name, known);

@@ -4,7 +4,7 @@ import { readBody } from '../../http/replies/body';
 import { headerMap, judgeReply, MAX_JUDGED_BYTES, needsBody, type ReplyHead } from '../../http/replies/verdict';
 import { within } from '../../timing/timers';
 import { AGAIN } from './callers';
-import type { Flight } from './flight';
+import type { Attempt } from './attempt';
 import { costReader, type CostReader } from './reply-costs';
 
 /** A refusal comes in one piece. JSON that takes longer than this is a stream, and is passed on as it arrives. */
@@ -47,7 +47,7 @@ async function holdBack(body: Body): Promise<HeldBack> {
 }
 
 /** Gives the body to pass on, or `AGAIN` for a refusal that the caller need not see. */
-export async function receive(flight: Flight, reply: Incoming, unreadMs: number): Promise<Body | typeof AGAIN> {
+export async function receive(attempt: Attempt, reply: Incoming, unreadMs: number): Promise<Body | typeof AGAIN> {
   const { method, status, body, packing } = reply;
   const headers = headerMap(reply.headers);
   const held = needsBody({ method, status, headers }) ? await holdBack(body) : { chunks: [], isWhole: false };
@@ -55,25 +55,25 @@ export async function receive(flight: Flight, reply: Incoming, unreadMs: number)
   const { name, feedback } = judgeReply({ method, status, headers, text });
   // A reply can quote the caller's credentials, so none of it is stored.
   const report: Feedback = { ...feedback, reason: feedback.reason && `HTTP ${status}`, usedUp: undefined };
-  flight.reportUsedUp(feedback.usedUp);
+  attempt.reportUsedUp(feedback.usedUp);
 
   if (name === 'slow_down') {
-    flight.finish(report);
-    if (reply.isRepeatable && flight.mayRepeat) {
+    attempt.finish(report);
+    if (reply.isRepeatable && attempt.mayRepeat) {
       body.cancel();
       return AGAIN;
     }
   }
-  const costs = costReader(flight.limit.units, headers.get('content-type') ?? '', packing);
+  const costs = costReader(attempt.limit.units, headers.get('content-type') ?? '', packing);
   for (const chunk of held.chunks) await costs?.write(chunk);
-  if (!held.isWhole) return passing(flight, body, held, { report, costs, unreadMs });
-  flight.finish(report, await costs?.end());
+  if (!held.isWhole) return passing(attempt, body, held, { report, costs, unreadMs });
+  attempt.finish(report, await costs?.end());
   return { read: () => Promise.resolve(held.chunks.shift()), cancel: () => {} };
 }
 
-/** Finishes the flight when the body ends, fails or is cancelled, or when nobody has asked for more for `unreadMs`. */
+/** Finishes the attempt when the body ends, fails or is cancelled, or when nobody has asked for more for `unreadMs`. */
 function passing(
-  flight: Flight,
+  attempt: Attempt,
   body: Body,
   { chunks, pending }: HeldBack,
   { report, costs, unreadMs }: { report: Feedback; costs?: CostReader; unreadMs: number },
@@ -86,7 +86,7 @@ function passing(
       clearTimeout(unread);
       const stated = await costs?.end();
       // A reply that was cut short says nothing of whether `read_from` fits.
-      flight.finish(isWhole || stated || !costs ? report : undefined, stated);
+      attempt.finish(isWhole || stated || !costs ? report : undefined, stated);
     })());
 
   async function readChunk(): Promise<Uint8Array | undefined> {

@@ -5,20 +5,20 @@ import { MAX_TIMER_MS } from '../../timing/timers';
 import { costError, costProblem } from '../shared/cost';
 import type { Units } from '../shared/rules';
 import { WaitTooLong } from './errors';
-import { Line, type Call } from './line';
+import { Group, type Call } from './group';
 
 /** However short its `maxWaitMs`, a call waits this long for the store to say whether it can go now. */
 const FIRST_ANSWER_MS = 1000;
 /** A Redis that has not answered for this long is taken to be away, though its connection has not timed out yet. */
 export const SILENT_MS = 500;
 const UNKNOWN_WAIT_MS = 1000;
-/** A long line is judged as a whole again when its next slot has moved by this much. */
+/** A long group is judged as a whole again when its next slot has moved by this much. */
 const JUDGE_AGAIN_MS = 1000;
-/** A line requests again this often, in case a slot was given back. Past 100 lines, each does so less often. */
+/** A group requests again this often, in case a slot was given back. Past 100 groups, each does so less often. */
 const POLL_MS = 1000;
-const POLL_MS_PER_LINE = 10;
+const POLL_MS_PER_GROUP = 10;
 
-const lineName = (priority: number, account: string) => `${priority}${account}`;
+const groupName = (priority: number, account: string) => `${priority}${account}`;
 
 /** A cost that is not stated is estimated, and may then be anything. */
 function mayCostLess(units: Units, cost: Cost = {}, other: Cost = {}): boolean {
@@ -28,13 +28,13 @@ function mayCostLess(units: Units, cost: Cost = {}, other: Cost = {}): boolean {
   });
 }
 
-/** An instance's waiting calls: their lines, when each line is due to request a slot, and who gives up. */
+/** An instance's waiting calls: their groups, when each group is due to request a slot, and who gives up. */
 export class Waiting {
   isPerKey = false;
   /** By priority. */
   readonly counts = [0, 0, 0];
-  private readonly lines = new Map<string, Line>();
-  private readonly due = this.counts.map(() => new Set<Line>());
+  private readonly groups = new Map<string, Group>();
+  private readonly due = this.counts.map(() => new Set<Group>());
   /** One listener for a signal, however many calls share it: adding each one searches all the others. */
   private readonly bySignal = new Map<AbortSignal, Set<Call>>();
   /** Why the last turn failed, if it did. */
@@ -48,12 +48,12 @@ export class Waiting {
   }
 
   get hasDue(): boolean {
-    return this.due.some((lines) => lines.size > 0);
+    return this.due.some((groups) => groups.size > 0);
   }
 
   add(call: Call, { isBack, countsCosts }: { isBack: boolean; countsCosts: boolean }): void {
     const { signal, priority } = call.options;
-    const line = this.lineUp(call, isBack);
+    const group = this.place(call, isBack);
     this.counts[priority]!++;
     if (signal) {
       if (!this.bySignal.has(signal)) signal.addEventListener('abort', this.onAbort);
@@ -62,16 +62,16 @@ export class Waiting {
     const hasDeadline = call.deadline < Infinity;
     if (hasDeadline) this.setDeadline(call, call.deadline, performance.now() + FIRST_ANSWER_MS);
     // `withEarliest` counts from the end of a lane, so it needs the calls behind one that is to be judged as well.
-    if (hasDeadline || countsCosts || line.unjudged.size > 0) line.unjudged.add(call);
-    if (isBack) line.judgedFor = -Infinity;
-    if (isBack || hasDeadline || countsCosts || line.size === 1) this.wake(line);
+    if (hasDeadline || countsCosts || group.unjudged.size > 0) group.unjudged.add(call);
+    if (isBack) group.judgedFor = -Infinity;
+    if (isBack || hasDeadline || countsCosts || group.size === 1) this.wake(group);
   }
 
   /** Takes out a call that has its slot, or that gives up. */
   remove(call: Call, hadTurn = true): void {
     const { signal, priority } = call.options;
-    const { line } = call.lane!;
-    line.remove(call, hadTurn);
+    const { group } = call.lane!;
+    group.remove(call, hadTurn);
     this.counts[priority]!--;
     clearTimeout(call.timer);
     const sharers = signal && this.bySignal.get(signal);
@@ -79,7 +79,7 @@ export class Waiting {
       this.bySignal.delete(signal!);
       signal!.removeEventListener('abort', this.onAbort);
     }
-    if (line.size === 0 && !hadTurn) this.wake(line);
+    if (group.size === 0 && !hadTurn) this.wake(group);
   }
 
   reject(call: Call, error: unknown): void {
@@ -92,80 +92,80 @@ export class Waiting {
     for (const call of this.all()) if (call.number <= upTo) this.reject(call, error);
   }
 
-  /** Higher priorities come first. Each line must then be given to `follow` or `wake`. */
-  takeDue(most: number): Line[] {
-    const taken: Line[] = [];
-    for (const lines of this.due.toReversed()) {
-      for (const line of lines) {
+  /** Higher priorities come first. Each group must then be given to `follow` or `wake`. */
+  takeDue(most: number): Group[] {
+    const taken: Group[] = [];
+    for (const groups of this.due.toReversed()) {
+      for (const group of groups) {
         if (taken.length === most) return taken;
-        lines.delete(line);
-        taken.push(line);
+        groups.delete(group);
+        taken.push(group);
       }
     }
     return taken;
   }
 
-  /** After a turn: the line requests again at a local time, or is forgotten if it is empty. */
-  follow(line: Line, at: number): void {
-    if (this.due[line.priority]!.has(line)) return;
-    if (line.size === 0 && !line.isListed) return void this.lines.delete(lineName(line.priority, line.account));
-    const ms = Math.min(at - performance.now(), Math.max(POLL_MS, this.lines.size * POLL_MS_PER_LINE));
-    if (ms <= 0 || line.size === 0) this.wake(line);
-    else line.timer = setTimeout(() => this.wake(line), Math.ceil(ms));
+  /** After a turn: the group requests again at a local time, or is forgotten if it is empty. */
+  follow(group: Group, at: number): void {
+    if (this.due[group.priority]!.has(group)) return;
+    if (group.size === 0 && !group.isListed) return void this.groups.delete(groupName(group.priority, group.account));
+    const ms = Math.min(at - performance.now(), Math.max(POLL_MS, this.groups.size * POLL_MS_PER_GROUP));
+    if (ms <= 0 || group.size === 0) this.wake(group);
+    else group.timer = setTimeout(() => this.wake(group), Math.ceil(ms));
   }
 
-  wake(line: Line): void {
-    clearTimeout(line.timer);
-    this.due[line.priority]!.add(line);
+  wake(group: Group): void {
+    clearTimeout(group.timer);
+    this.due[group.priority]!.add(group);
     this.onDue();
   }
 
   wakeAccount(key: string): void {
     for (const priority of this.counts.keys()) {
-      const line = this.lines.get(lineName(priority, this.accountOf(key)));
-      if (line) this.wake(line);
+      const group = this.groups.get(groupName(priority, this.accountOf(key)));
+      if (group) this.wake(group);
     }
   }
 
   /**
    * Rejects the calls that can never be paid for, and those whose slot plainly comes after their deadline.
-   * `first` is the call for which the store has given the line's `earliestAt`. A paused limit gives none.
+   * `first` is the call for which the store has given the group's `earliestAt`. A paused limit gives none.
    */
-  judge(line: Line, units: Units, first?: Call): void {
+  judge(group: Group, units: Units, first?: Call): void {
     const now = performance.now();
     const isLate = (call: Call, at: number) => Math.max(at, now) >= call.deadline;
-    if (first?.lane && isLate(first, line.earliestAt)) this.giveUp(first, line.earliestAt);
-    const isStale = first && line.hasDeadlines && line.earliestAt - line.judgedFor > JUDGE_AGAIN_MS;
-    if (isStale) line.judgedFor = line.earliestAt;
-    const calls = isStale ? line.all() : [...line.unjudged];
+    if (first?.lane && isLate(first, group.earliestAt)) this.giveUp(first, group.earliestAt);
+    const isStale = first && group.hasDeadlines && group.earliestAt - group.judgedFor > JUDGE_AGAIN_MS;
+    if (isStale) group.judgedFor = group.earliestAt;
+    const calls = isStale ? group.all() : [...group.unjudged];
     let needsAnswer = false;
-    for (const [call, earliestAt] of line.withEarliest(calls)) {
+    for (const [call, earliestAt] of group.withEarliest(calls)) {
       const problem = costProblem(units, call.options.cost);
       const at = first ? earliestAt : now;
       if (problem) this.reject(call, costError(problem));
-      // Once a dear call has left the line, its long wait says nothing of a cheaper one's.
+      // Once a dear call has left the group, its long wait says nothing of a cheaper one's.
       else if (first && !first.lane && mayCostLess(units, call.options.cost, first.options.cost)) needsAnswer = true;
       else if (isLate(call, at)) this.giveUp(call, at);
     }
-    line.unjudged.clear();
+    group.unjudged.clear();
     if (!needsAnswer) return;
-    for (const call of calls) if (call.lane) line.unjudged.add(call);
-    this.wake(line);
+    for (const call of calls) if (call.lane) group.unjudged.add(call);
+    this.wake(group);
   }
 
   /** The settings have changed, so no earlier answer stands. */
   restart(isPerKey: boolean): void {
     if (isPerKey !== this.isPerKey) {
       const calls = this.all();
-      for (const line of this.lines.values()) clearTimeout(line.timer);
-      for (const lines of [this.lines, ...this.due]) lines.clear();
+      for (const group of this.groups.values()) clearTimeout(group.timer);
+      for (const groups of [this.groups, ...this.due]) groups.clear();
       this.isPerKey = isPerKey;
-      for (const call of calls) this.lineUp(call, false);
+      for (const call of calls) this.place(call, false);
     }
-    for (const line of this.lines.values()) {
-      line.unjudged.clear();
-      for (const call of line.all()) line.unjudged.add(call);
-      this.wake(line);
+    for (const group of this.groups.values()) {
+      group.unjudged.clear();
+      for (const call of group.all()) group.unjudged.add(call);
+      this.wake(group);
     }
   }
 
@@ -183,25 +183,25 @@ export class Waiting {
   }
 
   private all(): Call[] {
-    return [...this.lines.values()].flatMap((line) => line.all());
+    return [...this.groups.values()].flatMap((group) => group.all());
   }
 
-  private lineUp(call: Call, isBack: boolean): Line {
+  private place(call: Call, isBack: boolean): Group {
     const [{ priority }, account] = [call.options, this.accountOf(call.options.key)];
-    const name = lineName(priority, account);
-    const line = this.lines.get(name) ?? new Line(priority, account);
-    this.lines.set(name, line);
-    line.add(call, isBack);
-    return line;
+    const name = groupName(priority, account);
+    const group = this.groups.get(name) ?? new Group(priority, account);
+    this.groups.set(name, group);
+    group.add(call, isBack);
+    return group;
   }
 
   private setDeadline(call: Call, at: number, answerBy: number): void {
     const onTime = () => {
       const now = performance.now();
-      const { line } = call.lane!;
+      const { group } = call.lane!;
       if (now < at) this.setDeadline(call, at, answerBy);
-      else if (line.unjudged.has(call) && !this.outage && now < answerBy) this.setDeadline(call, answerBy, answerBy);
-      else this.giveUp(call, line.earliestAt);
+      else if (group.unjudged.has(call) && !this.outage && now < answerBy) this.setDeadline(call, answerBy, answerBy);
+      else this.giveUp(call, group.earliestAt);
     };
     call.timer = setTimeout(onTime, Math.min(Math.max(Math.ceil(at - performance.now()), 1), MAX_TIMER_MS));
   }

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { onceOpen, type Departure } from '../../plugin/feedback';
 import { within } from '../../timing/timers';
-import { SHARED_JITTER_MS, type Releaser } from './releaser';
-import type { Release } from './turns';
+import { FIRST_MARGIN_MS } from '../calendar/margin';
+import { LATE_AFTER_MS } from '../turn/lateness';
+import type { Releaser } from './releaser';
+import type { Release } from './turn';
 
 /** How long a call that is ready waits for earlier ones to connect. It covers one lost packet, which costs a second. */
 const ORDER_WAIT_MS = 2000;
-/** A call may follow a late one this much of a gap early. It is allowed once, not once for each call. */
-const GAP_SHARE = 0.2;
+/** A call may follow a late one this much before its gap is over. It is allowed once, not once for each call. */
+const EARLY_MS = 8;
 /** Calls of a shared limit that have fallen behind go this much closer than their slots, until they have caught up. */
 const CATCH_UP = 0.98;
 const TICK_MS = 200;
@@ -76,7 +78,7 @@ export class Departures {
   private tickedAt = performance.now();
   private readonly ticker = setInterval(() => this.sweep(), TICK_MS).unref();
 
-  constructor(private readonly releaser: Pick<Releaser, 'clock' | 'reportLateCall' | 'waitForReturn'>) {}
+  constructor(private readonly releaser: Pick<Releaser, 'clock' | 'noteLateCall' | 'turnBack'>) {}
 
   /** Puts a released row in its queue. Only its first call waits there; `leave` must be called in any case. */
   join(release: Release, gapMs: number): { depart: Departure; leave: () => void } {
@@ -99,8 +101,8 @@ export class Departures {
         const isIdle = queue.entries.size === 0 && queue.lastAt === lastAt;
         if (isIdle && this.queues.get(name) === queue) this.queues.delete(name);
       };
-      if (gapMs === 0 || lastAt - slotAt <= gapMs * GAP_SHARE) forget();
-      else setTimeout(forget, Math.min(gapMs, REMEMBER_MS)).unref();
+      if (gapMs === 0 || lastAt - slotAt <= EARLY_MS) forget();
+      else setTimeout(forget, Math.min(gapMs + FIRST_MARGIN_MS, REMEMBER_MS)).unref();
     };
 
     const mayGo = () => {
@@ -114,21 +116,22 @@ export class Departures {
       if (opening.hasFailed()) return false;
       entry.state = 'ready';
       if (mayGo()) await waitForEarlier(queue, entry);
+      const dueAt = () => queue.lastAt + gapMs + (release.marginMs ?? 0);
       const earlyMs = () =>
-        Math.max(queue.lastAt + gapMs * (1 - GAP_SHARE), this.sharedTimeOf(release) - SHARED_JITTER_MS) -
+        Math.max(dueAt() - EARLY_MS, this.sharedTimeOf(release) - LATE_AFTER_MS.sharedLimit) -
         performance.now();
       const hasToWait = earlyMs() > 0;
       while (mayGo() && earlyMs() > 0) await sleep(Math.min(Math.ceil(earlyMs()), TICK_MS));
       const goes = mayGo();
       if (goes) {
         const now = performance.now();
-        queue.lastAt = Math.max(now, queue.lastAt + gapMs);
+        queue.lastAt = Math.max(now, dueAt());
         if (release.shared) this.noteShared(release, release.shared, now);
         // The gate then waits until the queue has emptied.
-        if (hasToWait || (release.shared && now - slotAt > SHARED_JITTER_MS)) this.releaser.reportLateCall(release);
+        if (hasToWait || (release.shared && now - slotAt > LATE_AFTER_MS.sharedLimit)) this.releaser.noteLateCall(release);
       } else if (!opening.hasFailed()) {
         recallThoseBehind(queue, entry);
-        this.releaser.waitForReturn(release);
+        this.releaser.turnBack(release);
       }
       leave();
       return goes;

@@ -1,6 +1,6 @@
 import type { Plan } from '../gate';
 import { calendarFor, type Span } from '../calendar/calendar';
-import type { LimiterRequest, Updates } from './turns';
+import type { FlightUpdate, LimiterRequest } from './turn';
 
 /** What the owner has read from a limiter's settings and its chain. */
 export interface Reading {
@@ -10,7 +10,7 @@ export interface Reading {
 }
 
 /** A limiter whose BullMQ job this process has. */
-export class OwnedLimiter implements Updates, Reading {
+export class OwnedLimiter implements Reading {
   /** When to send its next request, on the process's monotonic clock. */
   requestAt = 0;
   /** Set by a nudge, so that an answer that was already on its way does not put the next request off. */
@@ -24,8 +24,7 @@ export class OwnedLimiter implements Updates, Reading {
   plan?: Plan;
   capsFlights = false;
   /** These go with its next request. */
-  readonly ends: Updates['ends'] = [];
-  readonly lateCalls: Updates['lateCalls'] = [];
+  readonly updates: FlightUpdate[] = [];
   readonly since = performance.now();
   private rev?: string;
   private span?: Span;

@@ -6,7 +6,7 @@ import { configuration, Limiters, LIMITERS_QUEUE } from './limiters';
 import { Departures } from './departures';
 import { Releaser } from './releaser';
 import type { Reading } from './owned-limiter';
-import type { Release } from './turns';
+import { updateOf, type News, type Release } from './turn';
 import { reportOf } from '../turn/reports';
 import { costError, readCosts } from '../shared/cost';
 
@@ -61,7 +61,7 @@ export class WorkflowGate implements Gate {
   }
 
   async isFirstWorker(): Promise<boolean> {
-    return (await this.releaser?.isFirstWorker()) ?? true;
+    return (await this.releaser?.isFirstProcess()) ?? true;
   }
 
   setPaused(id: string, paused: boolean): Promise<void> {
@@ -103,7 +103,8 @@ export class WorkflowGate implements Gate {
     const { limiterId, rowId, account, releasedAtMs, data, ticket, shared, cost, problem } = release;
     const { depart, leave } = departures.join(release, reading.gapMs);
     // A slot of a shared limit is given back if no call leaves on it. With no call in the chain, it paces the rows.
-    let isUnused = (shared && reading.plan?.entry !== 'nothing') || undefined;
+    if (shared && reading.plan?.entry !== 'nothing') release.madeNoCall = true;
+    const update = (news: News): Effect => ['flight.update', updateOf(release, news)];
     let isRefused = false;
     let isPlainSuccess = false;
     const flight: Flight = {
@@ -115,26 +116,23 @@ export class WorkflowGate implements Gate {
       data,
       depart: async (opening) => {
         const goes = await depart(opening);
-        if (goes) isUnused = undefined;
+        if (goes) release.madeNoCall = undefined;
         return goes;
       },
-      isOurs: () => ['limiter.isOurs', ticket],
+      isOurs: () => ['flight.isOurs', ticket],
       end: (how) => {
         // The hold begins only with this save. Until then the gate would go on releasing.
-        if (isRefused && how === 'again') this.releaser?.waitForReturn(release);
-        return ['limiter.end', { how, isUnused, ...ticket }];
+        if (isRefused && how === 'again') this.releaser?.turnBack(release);
+        return update({ how });
       },
-      mayEndLate: () =>
-        isPlainSuccess && !reading.capsFlights && !shared?.capsFlights && Object.keys(shared?.units ?? {}).length === 0,
-      freePlace: () => ['limiter.free', ticket],
+      mayEndLate: () => isPlainSuccess && !reading.capsFlights && !shared?.endsFreeRoom,
+      freePlace: () => update({ freesPlace: true }),
       report: (step, feedback, reply) => {
         isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
         isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
         if (isRefused) departures.recall(release);
-        const report = reportOf(this.store, feedback, { step, costs: shared && readCosts(shared.units, reply) });
-        // This report ends the slot, and can reach Redis before the turn that would have postponed it.
-        const leftAt = shared && this.releaser?.untoldLeftAt(release);
-        return ['limiter.report', { report, isUnused, leftAt, ...ticket }];
+        const costs = shared && readCosts(shared.units, reply);
+        return update({ report: reportOf(this.store, feedback, { step, costs }) });
       },
     };
     return { flight, leave };

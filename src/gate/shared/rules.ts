@@ -1,11 +1,10 @@
 /** Turns a shared limit's settings into the numbers that the gate works with. */
+import { MARGIN_MS } from '../calendar/margin';
 import { DAY_MS, MINUTE_MS, WallClock } from '../calendar/wall-clock';
 import { MAX_CALLS_PER_SECOND, windowMsOf, type Rule, type SharedLimitSettings } from './settings';
 
 /** The unit of a rule that names none. */
 export const CALLS = '';
-/** Calls reach the destination unevenly, so every window is taken to be this much longer. */
-const JITTER_MS = 25;
 const LONGEST_PACED_MS = 60 * MINUTE_MS;
 const DEFAULT_GAP_MS = 100;
 const SHORTEST_PERIOD_MS = 1000;
@@ -16,7 +15,7 @@ export interface CompiledRule {
   unit: string;
   max: number;
   windowMs: number;
-  /** The window with the allowance for jitter. */
+  /** The window with its margin. */
   paddedMs: number;
   timezone?: string;
 }
@@ -49,7 +48,7 @@ export function compile(settings: SharedLimitSettings): CompiledLimit {
     const { of: unit = CALLS, timezone } = rule;
     const [id, windowMs] = [ruleId(rule), windowMsOf(rule.per)];
     const max = Math.min(rule.max, byId.get(id)?.max ?? Infinity);
-    byId.set(id, { id, unit, max, windowMs, paddedMs: windowMs + JITTER_MS, timezone });
+    byId.set(id, { id, unit, max, windowMs, paddedMs: windowMs + MARGIN_MS, timezone });
     const known = units.get(unit);
     if (unit === CALLS) continue;
     units.set(unit, { max: Math.min(max, known?.max ?? Infinity), readFrom: rule.read_from ?? known?.readFrom });

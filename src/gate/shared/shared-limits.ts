@@ -17,7 +17,7 @@ export interface Saved {
   declared?: Values;
 }
 
-export type Stored = Saved & { proxyToken?: string };
+export type LimitRecord = Saved & { proxyToken?: string };
 
 interface StatusReply {
   now: number;
@@ -59,7 +59,7 @@ export class SharedLimits {
   async save(name: string, change: (saved: Saved | undefined) => Saved | undefined): Promise<void> {
     for (;;) {
       const { rev = '', stored } = await this.call<{ rev?: string; stored?: string }>('shared.read', { name });
-      const old = stored === undefined ? undefined : (JSON.parse(stored) as Stored);
+      const old = stored === undefined ? undefined : (JSON.parse(stored) as LimitRecord);
       const saved = change(old && { settings: old.settings, declared: old.declared });
       if (!saved) return;
       const { settings, declared } = saved;
@@ -95,7 +95,7 @@ export class SharedLimits {
   private async find(name: string): Promise<SharedLimitView | undefined> {
     const reply = await this.call<StatusReply | false>('shared.status', { name });
     if (!reply) return undefined;
-    const { settings, proxyToken } = JSON.parse(reply.stored) as Stored;
+    const { settings, proxyToken } = JSON.parse(reply.stored) as LimitRecord;
     return { name, settings, status: statusOf(reply, settings), proxyToken };
   }
 }

@@ -7,18 +7,23 @@
 
 local FORMAT = 3
 local ARGUMENTS_PER_COMMAND = 1000
+local LONGEST_EXPIRY_MS = 10 * 366 * 86400000
 local REFUSALS = { 'OOM command', 'READONLY ', 'MISCONF ', 'NOREPLICAS ' }
 
 local call = redis.call
 local time = call('TIME')
 local realNow = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local prefix = string.sub(KEYS[1], 1, -#'format' - 1)
+local prefix, namespacePrefix, area = string.match(KEYS[1], '^((.*:)([^:]+):)format$')
 
 local store = {
   FORMAT = FORMAT,
   keepsFormat = not STAMPS,
   prefix = prefix,
+  area = area,
+  namespacePrefix = namespacePrefix,
+  -- What all areas have in common lies in the area `shared`.
+  sharedPrefix = namespacePrefix .. 'shared:',
   formatKey = KEYS[1],
   migrationKey = prefix .. 'migration',
   realNow = realNow,
@@ -50,6 +55,11 @@ function store.callInParts(command, key, args)
   for first = 1, #args, ARGUMENTS_PER_COMMAND do
     call(command, key, unpack(args, first, math.min(first + ARGUMENTS_PER_COMMAND - 1, #args)))
   end
+end
+
+-- Sets a key that expires. Redis refuses a time that is not a whole number in its range, so any number is made one.
+function store.setFor(key, value, ms)
+  call('SET', key, value, 'PX', string.format('%d', math.max(1, math.min(LONGEST_EXPIRY_MS, math.ceil(ms)))))
 end
 
 -- Long texts, by their index from 0: see `TextProgram` in store.ts.
@@ -119,7 +129,11 @@ function store.run()
     operation = store.ops[ARGV[1]]
   end
   local isOk, result = store.try(operation, cjson.decode(ARGV[2]))
-  for index = #finishers, 1, -1 do finishers[index]() end
+  for index = #finishers, 1, -1 do
+    -- One that fails must not keep the others from writing.
+    local hasFinished, message = xpcall(finishers[index], withLine)
+    if not hasFinished then store.reportFault(message) end
+  end
   if refusal or not isOk then return redis.error_reply(refusal or result) end
   reply[1] = cjson.encode({ result = result, wakes = store.wakes, faults = faults, events = events })
   return reply

@@ -6,10 +6,10 @@ local inputsKey, trashKey = limiters.inputsKey, store.prefix .. 'limiter-trash'
 
 -- `membership` is {name, priority}, or nil to leave the shared limit. `title` is the member's name in its status.
 local function setMembership(limiter, membership, title)
-  local field, old = sharedLimits.area .. ':' .. limiter.id, limiter.rare.membership
+  local field, old = store.area .. ':' .. limiter.id, limiter.rare.membership
   if old then sharedLimits.members(old.name):put(field, false) end
   if membership then
-    sharedLimits.members(membership.name):put(field, { name = title, area = sharedLimits.area, id = limiter.id })
+    sharedLimits.members(membership.name):put(field, { name = title, area = store.area, id = limiter.id })
   end
   limiter.rare.membership = membership
 end
@@ -49,7 +49,7 @@ ops['limiter.pause'] = function(args)
     end
     rare.isPaused, rare.pausedReason = true, args.reason or rare.pausedReason
   else
-    rare.isPaused, rare.pausedReason, rare.pausedLanes, rare.streaks = nil, nil, nil, nil
+    rare.isPaused, rare.pausedReason, rare.pausedLanes, rare.laneReason, rare.streaks = nil, nil, nil, nil, nil
     rare.resumes = (rare.resumes or 0) + 1
     lanes.reconsider(limiter)
     limiters.wake(limiter)

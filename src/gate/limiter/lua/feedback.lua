@@ -49,6 +49,7 @@ local function pause(limiter, lane, reason, cause)
   limiter.rare.pausedLanes = (limiter.rare.pausedLanes or 0) + 1
   -- Only the first is announced, or a thousand dead tokens would be a thousand alerts.
   if limiter.rare.pausedLanes > 1 then return end
+  limiter.rare.laneReason = reason
   store.announce({ event = 'lane_paused', limiterId = limiter.id, cause = cause or reason })
 end
 
@@ -81,12 +82,12 @@ end
 
 -- `held` is the lane, or one of its accounts.
 local function hold(limiter, lane, held, trouble, report, slotAt)
-  local heldUntil = held.holdUntil or 0
-  local at = now + (report.holdMs or budget.backOff(trouble, heldUntil, slotAt, report.backoff))
-  if at > heldUntil then held.holdUntil, lane.rare.heldReason = at, report.reason end
-  if not budget.isNewLongHold(at, limiter.rare.longHoldUntil) then return end
-  limiter.rare.longHoldUntil = at
-  store.announce({ event = 'long_hold', limiterId = limiter.id, ['until'] = at, cause = report.cause })
+  local time, rare = now + holds.lengthAfter(report, slotAt, held, trouble), limiter.rare
+  if not holds.extend(held, time, rare, { limiterId = limiter.id, cause = report.cause }) then return end
+  lane.rare.heldReason = report.reason
+  if time > (rare.latestHold and rare.latestHold.holdUntil or 0) then
+    rare.latestHold = { holdUntil = time, heldReason = report.reason }
+  end
 end
 
 -- `report` is a `Report` (reports.ts) of a call that had its slot at `slotAt`. `held` is what a refusal holds, or false

@@ -4,7 +4,7 @@
 --   slot         its slot of a shared limit, until the call has ended
 --   isFreed      it no longer counts towards `max_in_flight`
 --   isCancelled  it is not to be tried again
--- A ticket is {field, worker, turn}: it names one release of one row.
+-- A ticket is {field, process, turn}: it names one release of one row.
 
 local NEVER = packing.NEVER
 local SUCCESS = { verdict = 'ok', step = '' }
@@ -12,13 +12,14 @@ local all = limiters.flights
 
 local flights = {}
 
-function flights.find(ticket, worker)
+-- Gives nothing once the flight has ended, or the row has been released again.
+local function find(ticket)
   local flight = all:get(ticket.field)
-  return flight and flight.worker == (worker or ticket.worker) and flight.turn == ticket.turn and flight
+  return flight and flight.process == ticket.process and flight.turn == ticket.turn and flight
 end
 
 -- Gives the flight's limiter, lane key, lane and account for changing, or nothing if the limiter has been removed.
-function flights.locate(field, flight)
+local function locate(field, flight)
   local limiter = limiters.edit(flight.id)
   if not limiter or string.find(field, limiter.uid, 1, true) ~= 1 then return end
   if flight.address == lanes.DEFAULT and not flight.rare.account then
@@ -29,10 +30,12 @@ function flights.locate(field, flight)
   return limiter, key, lane, lanes.line(lane, flight.rare.account or lanes.MAIN)
 end
 
--- Returns a row to its line, where it was, or keeps it as given up.
-local function putBack(limiter, rowId, flight, how, change)
+-- Forgets the row, returns it to its place in its line, or keeps it as given up.
+local function moveRow(limiter, flight, update)
+  local rowId, how = string.sub(update.field, #limiter.uid + 2), update.how
+  if how == 'done' or how == 'ok' or flight.rare.isCancelled then return limiters.deleteRow(limiter, rowId) end
   local row = limiters.readRow(limiter, rowId) or { lane = flight.address }
-  if change then row.cost = change.cost end
+  if update.change then row.cost = update.change.cost end
   if how ~= 'undo' then
     row.releasedAt = row.releasedAt or flight.slotAt
   elseif not row.releasedAt then
@@ -45,57 +48,50 @@ local function putBack(limiter, rowId, flight, how, change)
   lanes.enqueue(limiter, flight.address, { flight.arrival, rowId }, row.releasedAt)
 end
 
-function flights.freePlace(limiter, key, lane, account, flight)
-  if flight.rare.isFreed then return end
-  account.flying, limiter.flying = account.flying - 1, limiter.flying - 1
-  if lane.dueAt == NEVER or lane.rare.lines then lanes.poke(limiter, key, lane) end
+-- A slot is for one call, so it ends with that call's report even if the flight goes on. Tells whether it frees room.
+local function updateSlot(flight, update, report)
+  local slot, how = flight.rare.slot, nil
+  if update.how or report then
+    flight.rare.slot, how = nil, (update.how == 'undo' or update.madeNoCall) and 'unused' or 'ended'
+  end
+  return slots.update(slot, { leftAt = update.leftAt, how = how, report = report })
 end
 
--- Ends a flight. `how` is one of:
---   done    the row is finished here
---   ok      the same, and it succeeded
---   again   back to the front of its line
---   failed  the same, having spent an attempt
---   undo    the same, and nobody saw the release: the slot and the stamp are taken back
---   keep    it is given up, and kept
--- `change` is {cost?}, for a row that goes back with another cost.
-function flights.finish(field, flight, how, report, change)
-  report = report or (how == 'ok' and SUCCESS or nil)
-  local slot, limiter, key, lane, account = flight.rare.slot, flights.locate(field, flight)
-  if limiter then
-    -- This comes first, as only it can fail. The flight then stays, and the row with it.
-    local rowId = string.sub(field, #limiter.uid + 2)
-    if how == 'done' or how == 'ok' or flight.rare.isCancelled then
-      limiters.deleteRow(limiter, rowId)
-    else
-      putBack(limiter, rowId, flight, how, change)
-    end
-  end
-  all:put(field, false)
-  if slot and how == 'undo' then slots.giveBack(slot) elseif slot then slots.finish(slot, report) end
+-- All that a process has to say of a flight comes here, as a `FlightUpdate` (turn.ts). A workflow sends it in the
+-- script that saves the row, and the library in a turn.
+function flights.update(update)
+  local flight = find(update)
+  if not flight then return end
+  local how, report = update.how, update.report or (update.how == 'ok' and SUCCESS or nil)
+  local limiter, key, lane, account = locate(update.field, flight)
+  -- This comes first, as only it can fail. The flight then stays, and the row with it.
+  if how and limiter then moveRow(limiter, flight, update) end
+  all:put(update.field, not how and flight)
+  local hadSlot = flight.rare.slot
+  local freesRoom = hadSlot and updateSlot(flight, update, report)
   if not limiter then return end
 
-  flights.freePlace(limiter, key, lane, account, flight)
+  if update.leftAt then account.last = math.max(account.last, math.min(update.leftAt, store.now)) end
   if how == 'undo' then budget.giveBack(limiter.span, account, flight.slotAt, flight.slotBefore) end
-  -- A success only ends trouble, and most lanes have none.
-  if report and (report ~= SUCCESS or lane.rare.trouble or limiter.rare.streaks) then
-    feedback.apply(limiter, key, lane, report, flight.slotAt, not slot and lane)
+  if (how or update.freesPlace) and not flight.rare.isFreed then
+    account.flying, limiter.flying, flight.rare.isFreed = account.flying - 1, limiter.flying - 1, true
+    freesRoom = freesRoom or lane.dueAt == NEVER or lane.rare.lines and limiter.span.maxInFlight ~= NEVER
   end
-  if slot or how == 'undo' or lane.dueAt == NEVER then lanes.poke(limiter, key, lane) end
+  -- A success only ends trouble, and most lanes have none.
+  if report and (report.verdict ~= 'ok' or lane.rare.trouble or limiter.rare.streaks) then
+    -- A refusal holds the shared limit if the call drew on that. Another host's holds only the calls to that host.
+    -- Only the account of such calls has a `leastGapMs`.
+    feedback.apply(limiter, key, lane, report, flight.slotAt, not hadSlot and (account.leastGapMs and account or lane))
+  end
+  if freesRoom or how == 'undo' or (how and lane.dueAt == NEVER) then lanes.poke(limiter, key, lane) end
 end
 
--- A call that left late, at `leftAt`: the next slot counts from then.
-function flights.postpone(lateCall, worker)
-  local limiter = limiters.edit(lateCall.id)
-  if limiter and lanes.read(limiter, lateCall.lane) then
-    local account = lanes.line(lanes.edit(limiter, lateCall.lane), lateCall.account or lanes.MAIN)
-    account.last = math.max(account.last, math.min(lateCall.leftAt, store.now))
-  end
-  local flight = lateCall.field and flights.find(lateCall, worker)
-  if flight and flight.rare.slot then
-    slots.postpone(flight.rare.slot, lateCall.leftAt)
-    all:put(lateCall.field, flight)
-  end
+-- Ends a flight that its process cannot end itself.
+function flights.endFor(field, flight, how)
+  flights.update({ field = field, process = flight.process, turn = flight.turn, how = how })
 end
+
+store.ops['flight.update'] = flights.update
+store.ops['flight.isOurs'] = function(ticket) return find(ticket) and true end
 
 return flights

@@ -55,7 +55,7 @@ function lanes.line(lane, name)
   for _, line in ipairs(lanes.namedLines(lane)) do
     if line.name == name then return line end
   end
-  local line = { name = name, waiting = 0, flying = 0, last = 0, date = 0, used = 0 }
+  local line = { name = name, waiting = 0, flying = 0, last = 0, run = 0, date = 0, used = 0 }
   lane.rare.lines = lane.rare.lines or {}
   table.insert(lane.rare.lines, line)
   return line

@@ -1,6 +1,8 @@
 -- Where limiters and their rows are stored. A limiter's `source` names the hash that holds its workflow's rows, and is
 -- '' in the library. Its `rare` fields:
 --   isIncomplete, isPaused, pausedReason, pausedLanes, givenUp, longHoldUntil
+--   laneReason   why the first of its paused lanes is paused
+--   latestHold   {holdUntil, heldReason} of the lane whose hold ends last
 --   membership   {name, priority}, if it names a shared limit, and `sharedRev`, the revision that it last saw of that
 --   plan         JSON of a `Plan` (src/gate/gate.ts)
 --   streaks      see feedback.lua; `resumes` counts how often it was resumed
@@ -44,7 +46,14 @@ function limiters.create(id, uid)
   return limiters.edit(id)
 end
 
-function limiters.wake(limiter) dueSets.wake(limiters.QUEUE, limiter.id, limiter.owner ~= '') end
+-- Has the limiter's owner look at it now or, if it has none, asks for its job.
+function limiters.wake(limiter)
+  local hasOwner = limiter.owner ~= ''
+  if hasOwner and (dueSets.isWoken(limiters.QUEUE, limiter.id) or nudges.send(limiter.owner, limiter.id)) then
+    return
+  end
+  dueSets.wake(limiters.QUEUE, limiter.id, hasOwner)
+end
 
 local NO_PLAN, plans = { accounts = {} }, {}
 

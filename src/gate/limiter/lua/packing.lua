@@ -3,7 +3,7 @@
 -- Each starts with its format version, and has a table `rare`, in MessagePack, for what most records lack.
 
 local pack, unpack, next = struct.pack, struct.unpack, next
-local VERSION = 2
+local VERSION = 3
 local NEVER = math.huge
 
 local packing = { VERSION = VERSION, NEVER = NEVER }
@@ -12,38 +12,39 @@ local function packRare(rare) return next(rare) and cmsgpack.pack(rare) or '' en
 local function unpackRare(packed) return packed ~= '' and cmsgpack.unpack(packed) or {} end
 
 -- `dueAt` is when the gate must next look at the lane: NEVER while only an event can move it.
-local LANE = '<BdddddddI4c0'
+local LANE = '<BddddddddI4c0'
 
 local function packLane(lane)
   local rare = packRare(lane.rare)
-  return pack(LANE, VERSION, lane.waiting, lane.flying, lane.last, lane.date, lane.used, lane.holdUntil, lane.dueAt,
-    #rare, rare)
+  return pack(LANE, VERSION, lane.waiting, lane.flying, lane.last, lane.run, lane.date, lane.used, lane.holdUntil,
+    lane.dueAt, #rare, rare)
 end
 
 local function unpackLane(packed, offset)
-  local _, waiting, flying, last, date, used, holdUntil, dueAt, rare = unpack(LANE, packed, offset)
+  local _, waiting, flying, last, run, date, used, holdUntil, dueAt, rare = unpack(LANE, packed, offset)
   return {
-    waiting = waiting, flying = flying, last = last, date = date, used = used, holdUntil = holdUntil, dueAt = dueAt,
-    rare = unpackRare(rare),
+    waiting = waiting, flying = flying, last = last, run = run, date = date, used = used, holdUntil = holdUntil,
+    dueAt = dueAt, rare = unpackRare(rare),
   }
 end
 
 packing.LANES = { pack = packLane, unpack = unpackLane }
 
 function packing.newLane()
-  return { waiting = 0, flying = 0, last = 0, date = 0, used = 0, holdUntil = 0, dueAt = NEVER, rare = {} }
+  return { waiting = 0, flying = 0, last = 0, run = 0, date = 0, used = 0, holdUntil = 0, dueAt = NEVER, rare = {} }
 end
 
 -- See `Span` in calendar.ts. Many limiters have the same one, so a script unpacks each once.
-local SPAN = '<dddddddB'
+local SPAN = '<ddddddddB'
 local knownSpans = {}
 
 function packing.unpackSpan(packed)
   if not knownSpans[packed] then
-    local startsAt, endsAt, date, dateEndsAt, gapMs, dailyLimit, maxInFlight, isOpen = unpack(SPAN, packed)
+    local startsAt, endsAt, date, dateEndsAt, gapMs, slotsPerPeriod, dailyLimit, maxInFlight, isOpen =
+      unpack(SPAN, packed)
     knownSpans[packed] = {
       packed = packed, startsAt = startsAt, endsAt = endsAt, date = date, dateEndsAt = dateEndsAt, gapMs = gapMs,
-      dailyLimit = dailyLimit, maxInFlight = maxInFlight, isOpen = isOpen == 1,
+      slotsPerPeriod = slotsPerPeriod, dailyLimit = dailyLimit, maxInFlight = maxInFlight, isOpen = isOpen == 1,
     }
   end
   return knownSpans[packed]
@@ -51,9 +52,9 @@ end
 
 -- With no argument it gives a span that covers no time, so that the gate asks for a new one.
 function packing.spanFrom(span)
-  span = span or { startsAt = 0, endsAt = 0, date = 0, dateEndsAt = 0, gapMs = 0 }
+  span = span or { startsAt = 0, endsAt = 0, date = 0, dateEndsAt = 0, gapMs = 0, slotsPerPeriod = 0 }
   return packing.unpackSpan(pack(SPAN, span.startsAt, span.endsAt, span.date, span.dateEndsAt, span.gapMs,
-    span.dailyLimit or NEVER, span.maxInFlight or NEVER, span.isOpen and 1 or 0))
+    span.slotsPerPeriod, span.dailyLimit or NEVER, span.maxInFlight or NEVER, span.isOpen and 1 or 0))
 end
 
 -- A limiter's record ends with its default lane, so that the usual release touches no other.
@@ -83,13 +84,13 @@ local FLIGHT = '<BddddxxxxxxxxxxxxBc0Hc0Hc0I4c0'
 packing.FLIGHTS = {
   pack = function(f)
     local rare = packRare(f.rare)
-    return pack(FLIGHT, VERSION, f.arrival, f.turn, f.slotAt, f.slotBefore, #f.worker, f.worker, #f.id, f.id,
+    return pack(FLIGHT, VERSION, f.arrival, f.turn, f.slotAt, f.slotBefore, #f.process, f.process, #f.id, f.id,
       #f.address, f.address, #rare, rare)
   end,
   unpack = function(packed)
-    local _, arrival, turn, slotAt, slotBefore, worker, id, address, rare = unpack(FLIGHT, packed)
+    local _, arrival, turn, slotAt, slotBefore, process, id, address, rare = unpack(FLIGHT, packed)
     return {
-      id = id, address = address, arrival = arrival, worker = worker, turn = turn, slotAt = slotAt,
+      id = id, address = address, arrival = arrival, process = process, turn = turn, slotAt = slotAt,
       slotBefore = slotBefore, rare = unpackRare(rare),
     }
   end,

@@ -1,4 +1,4 @@
--- The decision: whether a lane's next row goes now. Nothing else releases a row.
+-- The decision: whether a lane's next row goes now. Nothing else releases a row. Start at `serveLane`, at the end.
 
 local call, now, max = redis.call, store.now, math.max
 local NEVER = packing.NEVER
@@ -6,7 +6,7 @@ local NEVER = packing.NEVER
 local TURN_BYTES, SMALL_ROW_BYTES = 256 * 1024, 4096
 local LONGEST_GAP_ELSEWHERE_MS = 40
 local NO_COST = {}
-local ALL_WAIT = true
+local ALL_LANES_WAIT = true
 
 local release = {}
 
@@ -28,58 +28,77 @@ local function nextLine(limiter, lane)
   return first, firstAccount, firstAt
 end
 
--- Only looks. A row leaves its line when all that can fail has been done, since Redis undoes nothing after an error.
-local function headOf(limiter, key, line)
+-- Gives the first row of a line, with where it stands.
+-- It only looks. A row leaves its line when all that can fail has been done, since Redis undoes nothing after an error.
+local function headOf(limiter, key, line, account)
   local address = line.name and lanes.addressOf(key, line.name) or key
   local lineKey = lanes.lineKey(limiter, address)
   local first = call('ZRANGE', lineKey, '0', '0', 'WITHSCORES')
-  if first[1] then return { rowId = first[1], arrival = first[2], address = address, lineKey = lineKey } end
+  if first[1] then
+    return {
+      rowId = first[1], arrival = first[2], key = key, line = line, account = account, address = address,
+      lineKey = lineKey,
+    }
+  end
   store.reportFault('The limiter ' .. limiter.id .. ' has lost ' .. line.waiting .. ' waiting rows: their key in ' ..
     'Redis is gone. Add or run them again.')
   lanes.count(limiter, line, -line.waiting)
 end
 
-local function isSmall(limiter, rowId)
+local function hasRoomFor(turn, limiter, rowId)
+  if turn.bytes < TURN_BYTES then return true end
   local key = limiter.source ~= '' and store.prefix .. limiter.source or limiters.key(limiter, 'rows')
   return call('HSTRLEN', key, rowId) <= SMALL_ROW_BYTES
 end
 
+-- Gives the shared limit that the row's next call draws on, if any. A slot of a shared limit is for one call to its
+-- destination, at the moment that the call leaves. So a row takes none for a call to another host, or before a delay.
+local function sharedLimitFor(turn, limiter, head)
+  if not head.line.name then return limiters.planOf(limiter).entry ~= 'sleep' and turn.sharedLimit end
+  return not (head.record and head.record.goesElsewhere) and turn.sharedLimit
+end
+
+-- Calls to another host gather while it refuses them, and must not then leave in a burst. They may go at twice the
+-- shared limit's pace, so that they catch up.
+local function gapElsewhere(limit)
+  return math.floor(math.min((limit.leastGapMs or limit.msEach[sharedBudget.CALLS]) / 2, LONGEST_GAP_ELSEWHERE_MS))
+end
+
 -- Puts a row in flight and into the turn's reply, which carries all that the call needs: if anything were awaited
--- between the gate and the call, calls would bunch. See `ReleaseReply` in turns.ts.
-local function letGo(turn, limiter, key, line, account, head, row, limit, problem)
-  local rowId, cost = head.rowId, row and row.cost or nil
-  local data = limiter.source ~= '' and call('HGET', store.prefix .. limiter.source, rowId) or row and row.data
+-- between the gate and the call, calls would bunch. Gives the flight, and the `details` of its `ReleaseReply`.
+local function letGo(turn, limiter, head)
+  local rowId, record, account = head.rowId, head.record, head.account
+  local data = limiter.source ~= '' and call('HGET', store.prefix .. limiter.source, rowId) or record and record.data
   call('ZREM', head.lineKey, rowId)
 
-  local field, rare = limiters.flightField(limiter, rowId), { account = account.name }
-  limiters.flights:put(field, {
-    id = limiter.id, address = head.address, arrival = head.arrival, worker = turn.worker, turn = turn.turn,
-    slotAt = now, slotBefore = account.last, rare = rare,
-  })
-  line.waiting, account.flying = line.waiting - 1, account.flying + 1
-  limiter.waiting, limiter.flying = limiter.waiting - 1, limiter.flying + 1
-  if not (row and row.releasedAt) then limiter.released = limiter.released + 1 end
-  if not problem then budget.charge(limiter.span, account) end
+  local field = limiters.flightField(limiter, rowId)
+  local flight = {
+    id = limiter.id, address = head.address, arrival = head.arrival, process = turn.process, turn = turn.turn,
+    slotAt = now, slotBefore = account.last, rare = { account = account.name },
+  }
+  limiters.flights:put(field, flight)
+  lanes.count(limiter, head.line, -1)
+  account.flying, limiter.flying = account.flying + 1, limiter.flying + 1
+  if not (record and record.releasedAt) then limiter.released = limiter.released + 1 end
 
-  local more = (row or limit) and {
-    account = account.name, problem = problem, cost = cost, releasedAtMs = row and row.releasedAt or nil,
-    attemptsSpent = row and row.attempts or nil,
-  } or nil
-  if limit and not problem then
-    rare.slot = slots.take(limit, key, turn.member, cost or NO_COST)
-    more.shared = { account = limit.name .. ' ' .. rare.slot.key, gapMs = rare.slot.gapMs, units = limit.units }
-    more.shared.capsFlights = limit.maxInFlight ~= nil
+  local marginMs = budget.marginMs(limiter.span, account)
+  local hasDetails = record or turn.sharedLimit or marginMs > 0
+  local details = hasDetails and { account = account.name, marginMs = marginMs } or nil
+  if record then
+    details.cost, details.releasedAtMs, details.attemptsSpent = record.cost, record.releasedAt, record.attempts
   end
   turn.bytes = turn.bytes + (data and #data or 0)
+  turn.granted[#turn.granted + 1] = field
   turn.releases[#turn.releases + 1] =
-    { limiter.id, field, key, head.arrival, data and store.attach(data) or false, more }
+    { limiter.id, field, head.key, head.arrival, data and store.attach(data) or false, details }
+  return flight, details
 end
 
 -- An empty lane is remembered for its gap, its hold and its flights, and after that only for its counts.
 local function idleUntil(limiter, key, lane)
   local span = limiter.span
   local _, flying, last, date = lanes.totals(lane)
-  local at = max(last + span.gapMs, lane.holdUntil)
+  local at = max(budget.idleFrom(span, last), lane.holdUntil)
   if at > now then return at end
   if flying > 0 then return NEVER end
   local isCounted = date == span.date and (span.dailyLimit ~= NEVER or key == lanes.DEFAULT)
@@ -93,46 +112,46 @@ local function idleUntil(limiter, key, lane)
   return NEVER
 end
 
--- Calls to another host gather while it refuses them, and must not then leave in a burst. They may go at twice the
--- shared limit's pace, so that they catch up.
-local function gapElsewhere(limit)
-  return math.floor(math.min((limit.leastGapMs or limit.msEach[sharedBudget.CALLS]) / 2, LONGEST_GAP_ELSEWHERE_MS))
-end
-
--- A slot of a shared limit is for one call to its destination, at the moment that the call leaves.
-local function drawsOnSharedLimit(limiter, line, row)
-  if line.name then return not (row and row.goesElsewhere) end
-  return limiters.planOf(limiter).entry ~= 'sleep'
-end
-
--- Releases the lane's next row if every budget that applies has a slot for it: the lane's own, and the shared `limit`.
--- Gives the time to look at the lane again and, if the other lanes must wait as well, ALL_WAIT.
-function release.serveLane(turn, limiter, key, lane, limit)
+-- Releases the lane's next row if each budget that applies has a slot for it: the lane's own, and the shared limit's.
+-- It charges both or neither. Gives the time at which to look at the lane again, and ALL_LANES_WAIT if no other lane
+-- could go before then either.
+function release.serveLane(turn, limiter, key, lane)
+  -- 1. Is there a row, and may the lane send at all?
   if lane.rare.pausedReason and feedback.pausedReason(limiter, lane) then return NEVER end
-  local line, account, at = nextLine(limiter, lane)
+  local line, account, ownSlotAt = nextLine(limiter, lane)
   if not line then return idleUntil(limiter, key, lane) end
-  -- Under a shared limit the next row is read even before its time, to see whether it can ever be paid for.
-  if at > now and not limit then return at end
-
-  local head = headOf(limiter, key, line)
+  -- Only a shared limit has a reason to read the row before its time, in step 2.
+  if ownSlotAt > now and not turn.sharedLimit then return ownSlotAt end
+  local head = headOf(limiter, key, line, account)
   if not head then return now end
   -- A time in the past puts the limiter first in the next turn.
-  if turn.bytes >= TURN_BYTES and not isSmall(limiter, head.rowId) then return now - 1, ALL_WAIT end
-  local row = limiters.readRow(limiter, head.rowId)
-  if line.name then account.leastGapMs = limit and row and row.goesElsewhere and gapElsewhere(limit) or nil end
-  -- From here on, `limit` is set only if this row draws on it.
-  limit = limit and drawsOnSharedLimit(limiter, line, row) and limit
-  -- A row whose cost can never be paid waits for nothing. It goes with no slot, only to be failed.
-  local problem = limit and slots.problemWith(limit, row and row.cost or NO_COST) or nil
-  if at > now and not problem then return at end
-  if limit and not problem then
-    at = slots.request(limit, key, turn.member, row and row.cost or NO_COST)
-    if at > now then return at, not limit.isPerKey and ALL_WAIT end
+  if not hasRoomFor(turn, limiter, head.rowId) then return now - 1, ALL_LANES_WAIT end
+  head.record = limiters.readRow(limiter, head.rowId)
+  local limit, cost = turn.sharedLimit and sharedLimitFor(turn, limiter, head), head.record and head.record.cost
+  if line.name then account.leastGapMs = turn.sharedLimit and not limit and gapElsewhere(turn.sharedLimit) or nil end
+
+  -- 2. A row whose cost can never be paid waits for nothing. It goes with no slot, only to be failed.
+  local problem = limit and slots.problemWith(limit, cost or NO_COST)
+  if problem then
+    local _, details = letGo(turn, limiter, head)
+    details.problem = problem
+    return now
   end
 
-  letGo(turn, limiter, key, line, account, head, row, limit, problem)
+  -- 3. Has each budget a slot?
+  if ownSlotAt > now then return ownSlotAt end
+  local sharedSlotAt = limit and slots.request(limit, key, turn.member, cost or NO_COST) or now
+  if sharedSlotAt > now then return sharedSlotAt, not limit.isPerKey and ALL_LANES_WAIT end
+
+  -- 4. The row goes, and is charged.
+  local flight, details = letGo(turn, limiter, head)
+  budget.charge(limiter.span, account)
+  if limit then
+    flight.rare.slot = slots.take(limit, key, turn.member, cost or NO_COST)
+    details.shared = slots.describe(limit, flight.rare.slot)
+  end
   local _, _, nextAt = nextLine(limiter, lane)
-  return problem and now or nextAt or idleUntil(limiter, key, lane)
+  return nextAt or idleUntil(limiter, key, lane)
 end
 
 return release

@@ -26,7 +26,7 @@ local function firstLane(limiter)
 end
 
 -- Makes at most `visitsEach` visits, so that a flood of keys holds up no other limiter. Gives the next due time.
-local function serveLanes(turn, limiter, limit)
+local function serveLanes(turn, limiter)
   if limiter.rare.rescan then rescan(limiter) end
   local nextAt = now
   for visit = 0, turn.visitsEach do
@@ -34,7 +34,7 @@ local function serveLanes(turn, limiter, limit)
     if dueAt >= now + 1 then nextAt = dueAt end
     if dueAt >= now + 1 or visit == turn.visitsEach then break end
     local lane = lanes.edit(limiter, key)
-    local laneAt, mustAllWait = release.serveLane(turn, limiter, key, lane, limit)
+    local laneAt, mustAllWait = release.serveLane(turn, limiter, key, lane)
     -- The lane then stays due, and so keeps its place before the others.
     if mustAllWait then
       nextAt = laneAt
@@ -54,10 +54,13 @@ end
 -- One process owns a limiter at a time, so that its calls leave from one place in one order. An owner that has been
 -- silent for long may be dead with rows in hand. Its limiters wait until those are back, which keeps the order.
 local function claim(turn, limiter)
-  local silenceMs = leases.silenceOf(limiter.owner)
-  if silenceMs and silenceMs > turn.overdueMs then return false end
-  if silenceMs then limiter.rare.notBefore = realNow + turn.staleMs end
-  limiter.owner = turn.worker
+  local leaseEnd = limiter.owner ~= '' and leases.endOf(limiter.owner)
+  if leaseEnd and leaseEnd ~= leases.LONG_OVER then
+    local silentForMs = realNow - (leaseEnd - turn.leaseMs)
+    if silentForMs > turn.overdueMs then return false end
+    limiter.rare.notBefore = realNow + turn.staleMs
+  end
+  limiter.owner = turn.process
   return true
 end
 
@@ -80,18 +83,18 @@ local function sharedLimitOf(turn, limiter)
     limiter.rare.sharedRev = limit.uid .. limit.rev
     lanes.reconsider(limiter)
   end
-  turn.member = { id = limiter.uid, process = turn.worker, priority = membership.priority }
+  turn.member = { id = limiter.uid, process = turn.process, priority = membership.priority }
   return limit
 end
 
--- Answers a `LimiterRequest` with an `Answer`: see turns.ts.
-local function serve(turn, request)
+-- Answers a `LimiterRequest` with an `Answer`: see turn.ts.
+local function answer(turn, request)
   local limiter = limiters.edit(request.id)
   if not limiter then
     dueSets.set(limiters.QUEUE, request.id, nil)
     return 'ended'
   end
-  if limiter.owner ~= turn.worker then
+  if limiter.owner ~= turn.process then
     if request.leave or not request.claim then return 'ended' end
     if not claim(turn, limiter) then return 'blocked' end
   end
@@ -101,8 +104,8 @@ local function serve(turn, request)
     return 'ended'
   end
   local rare = limiter.rare
-  local limit = rare.membership and sharedLimitOf(turn, limiter)
-  if rare.isPaused or rare.isIncomplete or limit == false then return disown(limiter, NEVER) end
+  turn.sharedLimit = rare.membership and sharedLimitOf(turn, limiter)
+  if rare.isPaused or rare.isIncomplete or turn.sharedLimit == false then return disown(limiter, NEVER) end
   if now + BACKUP_MS / 2 > limiter.backupAt then
     limiter.backupAt = now + BACKUP_MS
     dueSets.set(limiters.QUEUE, limiter.id, limiter.backupAt)
@@ -116,57 +119,44 @@ local function serve(turn, request)
   end
   if limiter.flying >= MAX_FLYING then return now + 10 end
 
-  local nextAt = serveLanes(turn, limiter, limit)
+  local nextAt = serveLanes(turn, limiter)
   if nextAt ~= NEVER then nextAt = min(nextAt, limiter.span.endsAt) end
   if nextAt <= now + turn.keepWithinMs then return nextAt end
   if limiter.flying > 0 and limiter.waiting > 0 then return now + turn.keepWithinMs end
   return disown(limiter, nextAt)
 end
 
-local function endFlight(turn, flightEnd)
-  local flight = flights.find(flightEnd, turn.worker)
-  if flight then flights.finish(flightEnd.field, flight, flightEnd.how, flightEnd.report, flightEnd.change) end
+-- An answer allows for all that has happened to its limiter so far, so it settles any nudge.
+local function serve(request, turn)
+  local result = answer(turn, request)
+  turn.nudged[request.id] = nil
+  return result
 end
 
-local function postpone(turn, lateCall) flights.postpone(lateCall, turn.worker) end
-
--- Calls `work(turn, item)` for each item, and gives the results. Damage to one limiter's keys must not stop the others,
--- so an item that fails is reported and gets `fallback`.
-local function each(turn, items, work, fallback)
-  local results, index = {}, 1
-  local function workOn()
-    while index <= #items do
-      results[index] = work(turn, items[index])
-      index = index + 1
-    end
-  end
-  while index <= #items do
-    local isOk, message = store.try(workOn)
-    if not isOk then
-      store.reportFault(message)
-      results[index], index = fallback, index + 1
-    end
-  end
-  return results
+local function takeBack(field, turn)
+  local flight = limiters.flights:get(field)
+  local isUnheard = flight and flight.process == turn.process and flight.turn > turn.heard
+  if isUnheard then flights.endFor(field, flight, 'undo') end
 end
 
--- A `Turn` (turns.ts) and {worker, turn, visitsEach, keepWithinMs, staleMs, overdueMs}.
--- Replies {now, micros, answers, releases}. A turn's number only grows, so one that arrives twice or late replies {}.
+-- Takes what `LimiterTurns` (turn.ts) sends, and gives its `Reply`.
 store.ops['limiter.turn'] = function(turn)
-  store.runEvenIfFull()
-  local worker = leases.renew(turn.worker)
-  if turn.turn <= worker.turn then return {} end
-  worker.turn = turn.turn
-
   local fields, ids = {}, {}
-  for index, flightEnd in ipairs(turn.ends) do fields[index] = flightEnd.field end
+  for index, update in ipairs(turn.updates) do fields[index] = update.field end
   for index, request in ipairs(turn.requests) do ids[index] = request.id end
   limiters.flights:prefetch(fields)
   limiters.all:prefetch(ids)
 
-  each(turn, turn.lateCalls, postpone)
-  each(turn, turn.ends, endFlight)
+  store.runEvenIfFull()
+  turn.nudged = nudges.collect(turn.process)
+  local reply = channel.begin(turn, takeBack, flights.update)
+  if not reply then return end
   turn.releases, turn.bytes = {}, 0
-  local answers = each(turn, turn.requests, serve, now + RETRY_AFTER_FAULT_MS)
-  return { now = now, micros = store.micros, answers = answers, releases = turn.releases }
+  reply.answers, reply.releases = channel.each(turn, turn.requests, serve, now + RETRY_AFTER_FAULT_MS), turn.releases
+  for id in pairs(turn.nudged) do
+    reply.nudged = reply.nudged or {}
+    table.insert(reply.nudged, id)
+  end
+  if turn.watchMs then reply.ending = leases.ending(store.area, '-inf', realNow + turn.watchMs) end
+  return reply
 end

@@ -8,7 +8,7 @@ local OWN_LANES, OTHERS_LANES, ROWS_FOR_COST = 200, 200, 20
 
 local backlogs = {}
 
-local function areaKey(member, name) return sharedLimits.base .. member.area .. ':' .. name end
+local function areaKey(member, name) return store.namespacePrefix .. member.area .. ':' .. name end
 local function keyOf(member, name) return areaKey(member, 'limiter:' .. member.limiter.uid .. ':' .. name) end
 
 local function laneOf(member, key)
@@ -108,7 +108,7 @@ end
 function backlogs.othersOf(limit, limiter)
   local others = {}
   for _, member in ipairs(sharedControl.membersOf(limit.name)) do
-    local isOwn = member.area == sharedLimits.area and member.id == limiter.id
+    local isOwn = member.area == store.area and member.id == limiter.id
     local competes = member.waiting > 0 and not member.isPaused and member.priority >= limiter.rare.membership.priority
     if competes and not isOwn and (member.area or not limit.isPerKey) then
       member.limiter = member.area and records.open(areaKey(member, 'limiters'), packing.LIMITERS):get(member.id)
@@ -121,7 +121,7 @@ end
 -- Gives a `Competition` for the account of `key`, and the keys of the limiter's lanes in it. Nil if none can go.
 function backlogs.competition(limit, limiter, others, key)
   local priority = limiter.rare.membership.priority
-  local own = { area = sharedLimits.area, id = limiter.id, priority = priority, limiter = limiter }
+  local own = { area = store.area, id = limiter.id, priority = priority, limiter = limiter }
   local ownView, keys = limiterView(limit, own, key, OWN_LANES)
   if not ownView then return nil, {} end
   local views = {}

@@ -58,9 +58,11 @@ local function lineView(shared, limiter, key, lane, line)
   local ownHoldUntil = math.max(lane.holdUntil, account.holdUntil or 0)
   if not hold or hold.holdUntil <= ownHoldUntil then
     hold = { holdUntil = ownHoldUntil, heldReason = lane.rare.heldReason }
+  else
+    hold = { holdUntil = hold.holdUntil, heldReason = sharedHolds.reasonOf(shared.limit, slots.keyOf(shared.limit, key)) }
   end
   return {
-    waiting = line.waiting, flying = account.flying, last = account.last, date = account.date, used = account.used,
+    waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date, used = account.used,
     holdUntil = hold.holdUntil, heldReason = hold.heldReason, pausedReason = feedback.pausedReason(limiter, lane),
     place = shared and placeOf(shared, limiter, key, lane, line),
   }

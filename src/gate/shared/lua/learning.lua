@@ -25,6 +25,12 @@ function learning.share(limit, account)
   return account.learnt and account.learnt.share or 1
 end
 
+-- The status shows the pace of the key that was last refused. A key comes from a row, so it is not kept for ever.
+local function refusedKeyKey(limit) return store.sharedPrefix .. 'refused:' .. limit.uid end
+
+function learning.noteRefusedKey(limit, key) store.setFor(refusedKeyKey(limit), key, FORGET_MS) end
+function learning.lastRefusedKey(limit) return redis.call('GET', refusedKeyKey(limit)) or '' end
+
 -- What the destination took between the last hold and this refusal, as a share of the full pace.
 local function acceptedShare(limit, learnt, slot, statedMs)
   local acceptedMs, runMs = slot.sentBefore - learnt.sentBefore, slot.at - learnt.runFrom

@@ -10,6 +10,8 @@ local CALLS = ''
 local CATCH_UP_MS = 9
 -- A slot that is later than this follows idle time, which saves nothing up.
 local IDLE_MS = 50
+-- The first call after this much idle time stays in each window for longer: see calendar/margin.ts.
+local COLD_AFTER_MS, COLD_MS = 1000, 50
 
 local sharedBudget = { CALLS = CALLS }
 
@@ -65,11 +67,11 @@ function sharedBudget.weightMs(limit, cost)
   return max(weightMs, limit.msEach[CALLS]), limit.msEach[CALLS]
 end
 
-local function addToLogs(limit, account, unit, amount)
+local function addToLogs(limit, account, unit, amount, time)
   for _, rule in ipairs(limit.rules) do
     if rule.unit == unit and amount > 0 then
-      windowLog.add(account.logs[rule.id], rule, amount)
-      sharedLimits.keep(account, windowLog.leavesAt(account.logs[rule.id], rule, now))
+      windowLog.add(account.logs[rule.id], rule, amount, rule.timezone and now or time)
+      sharedLimits.keep(account, windowLog.leavesAt(account.logs[rule.id], rule, time))
     end
   end
 end
@@ -93,16 +95,18 @@ end
 
 function sharedBudget.charge(limit, account, cost, share)
   local _, gapMs = sharedBudget.weightMs(limit, cost)
+  local isCold = now - paceAt(account.paces[CALLS], limit.msEach[CALLS], share) > COLD_AFTER_MS and
+    now - account.holdUntil > COLD_AFTER_MS
   for unit, msEach in pairs(limit.msEach) do
     chargePace(limit, account, unit, unit == CALLS and gapMs / msEach or cost[unit], share)
   end
-  for unit, amount in pairs(cost) do addToLogs(limit, account, unit, amount) end
+  for unit, amount in pairs(cost) do addToLogs(limit, account, unit, amount, isCold and now + COLD_MS or now) end
 end
 
 -- Charges more for a call that was charged at `chargedAt`, or with a negative `amount` gives some back.
 function sharedBudget.correct(limit, account, unit, amount, chargedAt, share)
   local pace, msEach = account.paces[unit], limit.msEach[unit]
-  if amount > 0 then addToLogs(limit, account, unit, amount) end
+  if amount > 0 then addToLogs(limit, account, unit, amount, now) end
   if amount < 0 then removeFromLogs(limit, account, unit, -amount, chargedAt) end
   if not (pace and msEach) then return end
 
@@ -124,7 +128,7 @@ end
 function sharedBudget.postpone(limit, account, cost, chargedAt, leftAt)
   for unit, amount in pairs(cost) do
     removeFromLogs(limit, account, unit, amount, chargedAt)
-    addToLogs(limit, account, unit, amount)
+    addToLogs(limit, account, unit, amount, now)
   end
   local pace = account.paces[CALLS]
   if pace then pace.at = max(pace.at, min(leftAt, now)) end

@@ -2,18 +2,13 @@
 -- A member is stored as {name, area, id} if it is a limiter, and as {name, process, waiting, flying} if it is a caller.
 
 local call, now, realNow, ops = redis.call, store.now, store.realNow, store.ops
-local RUN_IS_OVER_MS = 4000
-local settingsKey = sharedLimits.root .. 'settings'
+local settingsKey = store.sharedPrefix .. 'settings'
 
-local function areaKey(member, name) return sharedLimits.base .. member.area .. ':' .. name end
+local function areaKey(member, name) return store.namespacePrefix .. member.area .. ':' .. name end
 
 -- A `rowgate run` that has stopped keeps its limiters for when it goes on, but meanwhile it is no member.
 local function isAbandoned(member)
-  if not string.find(member.area, '^run%-') then return false end
-  for _, packed in ipairs(call('HVALS', areaKey(member, 'workers'))) do
-    if realNow - cmsgpack.unpack(packed).seenAt < RUN_IS_OVER_MS then return false end
-  end
-  return true
+  return string.find(member.area, '^run%-') and #leases.ending(member.area, realNow, '+inf') == 0
 end
 
 -- Gives the members that are there: [{name, area?, id?, priority, waiting, flying}]. With `prunes` it forgets the rest.
@@ -26,9 +21,9 @@ local function membersOf(name, prunes)
     if membership and membership.name == name then
       found[#found + 1] = not isAbandoned(member) and {
         name = member.name, area = member.area, id = member.id, uid = limiter.uid, priority = membership.priority,
-        waiting = limiter.waiting, flying = limiter.flying, isPaused = limiter.rare.isPaused,
+        waiting = limiter.waiting, flying = limiter.flying, isPaused = limiter.rare.isPaused, owner = limiter.owner,
       } or nil
-    elseif member.process and places.isAlive(member.process) then
+    elseif member.process and leases.isLive(member.process) then
       found[#found + 1] = member
     elseif prunes then
       all:put(field, false)
@@ -46,6 +41,7 @@ local function put(limit)
   for _, member in ipairs(members) do
     if member.area and member.waiting > 0 and not member.isPaused then
       call('ZADD', areaKey(member, 'due:limiters'), now, member.id)
+      nudges.send(member.owner, member.id)
       if member.priority > lowest and not limit.isPerKey then
         fairShare.expect(sharedLimits.account(limit, ''), { id = member.uid, priority = member.priority })
       end
@@ -71,7 +67,7 @@ end
 ops['shared.save'] = function(args)
   local old, limit = sharedLimits.get(args.name), args.limit
   if args.ifRev ~= (old and old.uid .. old.rev or '') then return false end
-  for zone, midnights in pairs(args.midnights) do call('HSET', sharedLimits.root .. 'midnights', zone, midnights) end
+  for zone, midnights in pairs(args.midnights) do call('HSET', store.sharedPrefix .. 'midnights', zone, midnights) end
   call('HSET', settingsKey, args.name, args.stored)
   limit.version, limit.name, limit.rev, limit.epoch = sharedLimits.VERSION, args.name, 0, 0
   if old then
@@ -106,7 +102,7 @@ ops['shared.remove'] = function(args)
   if #names > 0 then return names end
   sharedLimits.all():put(args.name, false)
   call('HDEL', settingsKey, args.name)
-  call('HDEL', sharedLimits.root .. 'observed', limit.uid)
+  call('HDEL', store.sharedPrefix .. 'observed', limit.uid)
   call('UNLINK', sharedLimits.accountKey(limit, ''))
   return names
 end
@@ -117,9 +113,7 @@ local sharedControl = { membersOf = membersOf }
 function sharedControl.viewOf(limit, key)
   local account = sharedLimits.account(limit, slots.keyOf(limit, key), true)
   sharedBudget.refresh(limit, account)
-  local view = {
-    holdUntil = account.holdUntil, heldReason = account.heldReason, share = learning.share(limit, account), used = {},
-  }
+  local view = { share = learning.share(limit, account), used = {} }
   for _, rule in ipairs(limit.rules) do view.used[rule.id] = account.logs[rule.id].total end
   return view
 end
@@ -135,7 +129,7 @@ ops['shared.status'] = function(args)
   end
   return {
     now = now, stored = call('HGET', settingsKey, args.name), isPaused = limit.isPaused, holdUntil = observed.holdUntil,
-    account = sharedControl.viewOf(limit, observed.lastRefusedKey or ''), members = membersOf(args.name),
+    account = sharedControl.viewOf(limit, learning.lastRefusedKey(limit)), members = membersOf(args.name),
     unreadable = unreadable,
   }
 end

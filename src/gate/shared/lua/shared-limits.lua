@@ -8,9 +8,8 @@ local VERSION = store.FORMAT
 -- An account with calls under way outlives its windows, or their places in flight would be forgotten.
 local KEEP_BUSY_MS = 3600000
 
-local base, area = string.match(store.prefix, '^(.*:)([^:]+):$')
-local root = base .. 'shared:'
-local sharedLimits = { VERSION = VERSION, base = base, area = area, root = root }
+local root = store.sharedPrefix
+local sharedLimits = { VERSION = VERSION }
 local accounts = {}
 
 function sharedLimits.all() return records.open(root .. 'limits') end
@@ -32,7 +31,7 @@ function sharedLimits.get(name)
   return limit
 end
 
--- What all of a limit's accounts have in common: {estimates, holdUntil?, longHoldUntil?, lastRefusedKey?}.
+-- What all of a limit's accounts have in common: {estimates, holdUntil?, longHoldUntil?}.
 function sharedLimits.observed(limit, isForChange)
   local all = records.open(root .. 'observed')
   local observed = all:get(limit.uid) or { estimates = {} }
@@ -66,7 +65,7 @@ store.atEnd(function()
     local account = open.account
     if open.isChanged and open.expires then
       local keepMs = math.max(account.keepUntil - now, next(account.places) and KEEP_BUSY_MS or 0)
-      call('SET', redisKey, cmsgpack.pack(account), 'PX', math.ceil(keepMs) + 1000)
+      store.setFor(redisKey, cmsgpack.pack(account), keepMs + 1000)
     elseif open.isChanged then
       call('SET', redisKey, cmsgpack.pack(account))
     end

@@ -70,10 +70,20 @@ function slots.take(limit, key, member, stated)
   }
   sharedBudget.charge(limit, account, cost, share)
   fairShare.served(account, member, slot.gapMs)
-  places.list(member.process)
   places.change(account, slot.placeId, 1)
   account.sentMs = account.sentMs + weightMs
   return slot
+end
+
+-- Whether the end of a call can let another go sooner: it frees a place, or its true cost is lower than was charged.
+function slots.endsFreeRoom(limit) return limit.maxInFlight ~= nil or next(limit.units) ~= nil end
+
+-- What a row's process must know of its slot: see `Release` in limiter/turn.ts.
+function slots.describe(limit, slot)
+  return {
+    account = limit.name .. ' ' .. slot.key, gapMs = slot.gapMs, units = limit.units,
+    endsFreeRoom = slots.endsFreeRoom(limit),
+  }
 end
 
 -- Gives nothing if the slot's limit has been removed.
@@ -85,57 +95,62 @@ local function accountOf(slot)
   return limit, account, learning.share(limit, account)
 end
 
--- The call was never made.
-function slots.giveBack(slot)
-  local limit, account, share = accountOf(slot)
-  if not limit then return end
-  places.change(account, slot.placeId, -1)
+local function giveBack(limit, account, slot, share)
   for unit, amount in pairs(slot.cost) do sharedBudget.correct(limit, account, unit, -amount, slot.at, share) end
   account.sentMs = account.sentMs - slot.weightMs
 end
 
--- The call left late, at `leftAt`.
-function slots.postpone(slot, leftAt)
-  local limit, account = accountOf(slot)
-  if not limit then return end
-  sharedBudget.postpone(limit, account, slot.cost, slot.chargedAt or slot.at, leftAt)
+-- The same lateness can be told twice, by a turn and by a row's save. It counts once.
+local function postpone(limit, account, slot, leftAt)
+  local chargedAt = slot.chargedAt or slot.at
+  if leftAt <= chargedAt then return end
+  sharedBudget.postpone(limit, account, slot.cost, chargedAt, leftAt)
   slot.chargedAt = now
 end
 
--- The head of the call's reply says that nothing remains. The call itself goes on.
-function slots.usedUp(slot, usedUp)
-  local limit, account = accountOf(slot)
-  if limit then holds.usedUp(limit, account, slot, usedUp) end
-end
-
+-- A reply can state any number. None counts for more than a whole window, or the debt could last for ever.
 local function settleCosts(limit, account, slot, report, share)
   local isRefused = report.verdict == 'refused' or report.verdict == 'pause'
   for unit, about in pairs(limit.units) do
     local amount = isRefused and 0 or (report.costs or {})[unit]
     if amount then
+      amount = math.min(amount, about.max)
       sharedBudget.correct(limit, account, unit, amount - (slot.cost[unit] or 0), slot.chargedAt or slot.at, share)
     end
     if report.verdict == 'ok' and about.readFrom then estimates.observe(limit, unit, amount) end
   end
 end
 
--- The call has ended. `report` is its `Report` (see reports.ts), or nil if nothing is known of how it went.
-function slots.finish(slot, report)
-  local limit, account, share = accountOf(slot)
-  if not limit then return end
-  places.change(account, slot.placeId, -1)
-  if not report then return end
-
+local function heed(limit, account, slot, report, share)
   settleCosts(limit, account, slot, report, share)
   if report.verdict == 'refused' then
-    holds.refused(limit, account, slot, report)
+    sharedHolds.refused(limit, account, slot, report)
     learning.refused(limit, account, slot, report.holdMs)
-    sharedLimits.observed(limit, true).lastRefusedKey = slot.key
+    learning.noteRefusedKey(limit, slot.key)
   elseif report.verdict == 'ok' then
     account.backoffMs = nil
     learning.accepted(limit, account, slot)
   end
-  if report.usedUp then holds.usedUp(limit, account, slot, report.usedUp) end
+end
+
+-- Tells the account what has become of a slot. `news` has any of:
+--   leftAt  the call left late, at this time
+--   usedUp  the reply says that nothing of the allowance remains
+--   how     'unused' if the call was never made, or 'ended', with its `report` (reports.ts) if one is known
+-- Tells whether another call may now be able to go sooner.
+function slots.update(slot, news)
+  local limit, account, share = accountOf(slot)
+  if not limit then return false end
+  if news.leftAt then postpone(limit, account, slot, news.leftAt) end
+  if news.how then places.change(account, slot.placeId, -1) end
+  if news.how == 'unused' then
+    giveBack(limit, account, slot, share)
+    return true
+  end
+  if news.report then heed(limit, account, slot, news.report, share) end
+  local usedUp = news.usedUp or news.report and news.report.usedUp
+  if usedUp then sharedHolds.usedUp(limit, account, slot, usedUp) end
+  return news.how ~= nil and slots.endsFreeRoom(limit)
 end
 
 return slots

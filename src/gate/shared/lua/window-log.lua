@@ -22,7 +22,7 @@ end
 -- The start and the end of today in a zone. Lua knows no zones, so it is given the first midnight after each change of
 -- the clocks, and counts whole days from there.
 local function today(zone)
-  local midnights = cjson.decode(redis.call('HGET', sharedLimits.root .. 'midnights', zone))
+  local midnights = cjson.decode(redis.call('HGET', store.sharedPrefix .. 'midnights', zone))
   local index = 1
   while midnights[index + 1] and midnights[index + 1] <= now do index = index + 1 end
   local nextChange = midnights[index + 1] or math.huge
@@ -63,13 +63,15 @@ function windowLog.roomAt(log, rule, amount)
   return at
 end
 
-function windowLog.add(log, rule, amount)
+-- `time` is now, or a little later. An amount never gets an earlier time than the one before it.
+function windowLog.add(log, rule, amount, time)
   local last = #log.slices - SLICE_BYTES + 1
-  if last > 0 and now - log.sliceStartedAt < rule.windowMs / SLICES_PER_WINDOW then
-    local time, used = sliceAt(log, last)
-    replaceSlice(log, last, math.max(time, now), used + amount)
+  local lastTime, used = 0, 0
+  if last > 0 then lastTime, used = sliceAt(log, last) end
+  if last > 0 and (now - log.sliceStartedAt < rule.windowMs / SLICES_PER_WINDOW or time <= lastTime) then
+    replaceSlice(log, last, math.max(lastTime, time), used + amount)
   else
-    log.slices, log.sliceStartedAt = log.slices .. struct.pack(SLICE, now, amount), now
+    log.slices, log.sliceStartedAt = log.slices .. struct.pack(SLICE, time, amount), now
   end
   log.total = log.total + amount
 end

@@ -1,21 +1,23 @@
 -- Loaded on first use.
--- Holds on an account: after a refusal, and after a reply which says that nothing remains.
+-- When a shared limit's account is held: after a refusal, and after a reply which says that nothing remains.
 
 local now, max = store.now, math.max
 local SECOND_MS = 1000
 local REMEMBER_MS = 600000
 
-local holds = {}
+local sharedHolds = {}
 
-local function holdUntil(limit, account, time, reason, cause)
-  if time <= account.holdUntil then return end
-  account.holdUntil, account.heldReason = time, reason
-  sharedLimits.keep(account, time)
+-- A reason may quote a reply, and so a row. It has a key of its own, which expires with the hold.
+local function reasonKey(limit, key) return store.sharedPrefix .. 'held:' .. limit.uid .. ':' .. key end
+
+function sharedHolds.reasonOf(limit, key) return redis.call('GET', reasonKey(limit, key)) or nil end
+
+local function holdUntil(limit, account, slot, time, reason, cause)
   local observed = sharedLimits.observed(limit, true)
+  if not holds.extend(account, time, observed, { sharedLimit = limit.name, cause = cause or reason }) then return end
   observed.holdUntil = max(observed.holdUntil or 0, time)
-  if not budget.isNewLongHold(time, observed.longHoldUntil) then return end
-  observed.longHoldUntil = time
-  store.announce({ event = 'long_hold', sharedLimit = limit.name, ['until'] = time, cause = cause or reason })
+  sharedLimits.keep(account, time)
+  store.setFor(reasonKey(limit, slot.key), reason or cause, time - now)
 end
 
 -- A hold was cut short, and a call was refused for it. Stated times are then obeyed in full, for longer each time.
@@ -25,11 +27,11 @@ local function distrustOwnWindows(limit, account)
   account.obeysUntil, account.cutShort = now + account.obeysMs, nil
 end
 
-function holds.refused(limit, account, slot, report)
+function sharedHolds.refused(limit, account, slot, report)
   local cutShort = account.cutShort
   if cutShort and slot.at >= cutShort.from and slot.at < cutShort.to then distrustOwnWindows(limit, account) end
-  local holdMs = report.holdMs or budget.backOff(account, account.holdUntil, slot.at, report.backoff)
-  holdUntil(limit, account, now + holdMs, report.reason, report.cause)
+  local holdMs = holds.lengthAfter(report, slot.at, account, account)
+  holdUntil(limit, account, slot, now + holdMs, report.reason, report.cause)
 end
 
 -- "Nothing remains for 1 s" comes with the last call of every window, and is rounded up from perhaps a tenth of that.
@@ -47,13 +49,13 @@ local function endOfOwnWindow(limit, account, statedEnd)
   end
 end
 
-function holds.usedUp(limit, account, slot, usedUp)
+function sharedHolds.usedUp(limit, account, slot, usedUp)
   -- The reply to a call from before the last hold speaks of the window that the hold was for.
   if usedUp.isWholeSeconds and slot.at < account.holdUntil and usedUp.forMs <= SECOND_MS then return end
   local statedEnd = now + usedUp.forMs
   local ownEnd = usedUp.isWholeSeconds and endOfOwnWindow(limit, account, statedEnd)
   account.cutShort, account.usedUpAt = ownEnd and { from = ownEnd, to = statedEnd } or nil, now
-  holdUntil(limit, account, ownEnd or statedEnd, 'The destination says that nothing of its allowance remains.')
+  holdUntil(limit, account, slot, ownEnd or statedEnd, 'The destination says that nothing of its allowance remains.')
 end
 
-return holds
+return sharedHolds

@@ -1,30 +1,30 @@
 import type { Cost } from '../../plugin/action';
 import type { Feedback } from '../../plugin/feedback';
 import type { Store } from '../../store/store';
-import { SHARED_JITTER_MS } from '../limiter/releaser';
+import { LATE_AFTER_MS } from '../turn/lateness';
 import type { StoreClock } from '../turn/store-clock';
 import { reportOf } from '../turn/reports';
-import type { Call } from './line';
-import type { LimitFacts, Slot, Update } from './turns';
+import type { CheckedOptions } from './options';
+import type { LimitFacts, Slot, Update } from './turn';
 
 /** The last of so many refusals goes to the caller. */
 const MAX_REFUSALS = 20;
 
-/** The instance, as its flights see it. */
-export interface FlightOwner {
+/** The instance, as its attempts see it. */
+export interface AttemptOwner {
   store: Store;
   clock: StoreClock;
-  tell(flight: Flight, update: Update): void;
+  tell(attempt: Attempt, update: Update): void;
 }
 
-/** A call that has its slot. It keeps a place in flight until it is finished. */
-export class Flight {
+/** One attempt at a call, from its slot on. It keeps a place in flight until it is finished. */
+export class Attempt {
   private isOver = false;
   private leftAt: number;
 
   constructor(
-    private readonly owner: FlightOwner,
-    readonly call: Call,
+    private readonly owner: AttemptOwner,
+    readonly call: { options: CheckedOptions; refusals: number },
     readonly slot: Slot,
     readonly limit: LimitFacts,
     readonly process: string,
@@ -43,7 +43,7 @@ export class Flight {
 
   /** The call is leaving now. If that is late, the destination counts it from now, and so must the limit. */
   readonly leaves = (): void => {
-    if (this.isOver || this.lateMs <= SHARED_JITTER_MS) return;
+    if (this.isOver || this.lateMs <= LATE_AFTER_MS.sharedLimit) return;
     this.leftAt = Math.floor(this.owner.clock.now());
     this.owner.tell(this, { slot: this.slot, leftAt: this.leftAt });
   };
@@ -53,7 +53,7 @@ export class Flight {
     if (usedUp && !this.isOver) this.owner.tell(this, { slot: this.slot, usedUp });
   }
 
-  /** A flight that is over ignores this. Without `feedback`, the call keeps what it was charged. */
+  /** An attempt that is over ignores this. Without `feedback`, the call keeps what it was charged. */
   finish(feedback?: Feedback, costs?: Cost): void {
     this.end({ how: 'ended', report: feedback && reportOf(this.owner.store, feedback, { costs }) });
   }

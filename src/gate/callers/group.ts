@@ -1,4 +1,4 @@
-import type { Flight } from './flight';
+import type { Attempt } from './attempt';
 import { LinkedList, type Linked } from './linked-list';
 import type { CheckedOptions } from './options';
 
@@ -13,19 +13,19 @@ export interface Call extends Linked<Call> {
   /** The rest is set while it waits. */
   lane?: Lane;
   timer?: NodeJS.Timeout;
-  resolve?: (flight: Flight) => void;
+  resolve?: (attempt: Attempt) => void;
   reject?: (error: unknown) => void;
 }
 
 /** The waiting calls of one key and priority, in the order in which they were made. */
 export interface Lane extends Linked<Lane> {
   readonly key: string;
-  readonly line: Line;
+  readonly group: Group;
   readonly calls: LinkedList<Call>;
 }
 
 /** The calls for which one request to the store stands: those of one priority and one account. Its lanes take turns. */
-export class Line {
+export class Group {
   size = 0;
   /** Calls whose cost and deadline have not yet been held against an answer. */
   readonly unjudged = new Set<Call>();
@@ -52,7 +52,7 @@ export class Line {
     const { key } = call.options;
     let lane = this.lanes.get(key);
     if (!lane) {
-      this.lanes.set(key, (lane = { key, line: this, calls: new LinkedList() }));
+      this.lanes.set(key, (lane = { key, group: this, calls: new LinkedList() }));
       this.order.insert(lane);
     }
     let next = isBack ? lane.calls.first : undefined;
