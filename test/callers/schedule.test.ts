@@ -191,6 +191,18 @@ test('close rejects the waiting calls and waits for those under way', async () =
   await expect(limit.schedule(never)).rejects.toMatchObject({ code: 'closed' });
 });
 
+test('a second close cuts the wait of the first short', async () => {
+  const limit = openLimit(perSecond(100));
+  void limit.schedule(() => new Promise(() => {}));
+  await limit.untilStatus({ in_flight: 1 });
+  const onClosed = jest.fn();
+  const first = limit.close().then(onClosed);
+  await limit.close({ timeoutMs: 0 });
+  await first;
+
+  expect(onClosed).toHaveBeenCalledTimes(1);
+});
+
 describe('faults of Redis', () => {
   test('while it is away nothing goes, a deadline names the cause, and the other calls go on after', async () => {
     const redis = await startRedis(['--appendonly', 'yes', '--appendfsync', 'always']);

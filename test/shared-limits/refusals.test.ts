@@ -1,3 +1,4 @@
+import { redisClient } from '../support/redis';
 import { range } from '../support/server';
 import { HEAVY_TEST_MS } from '../support/wait';
 import { fixedWindow, smallBucket } from './guards';
@@ -22,6 +23,27 @@ test('a refusal holds every member, and the refused row goes again', async () =>
   await sim.run();
 
   expect(sim.times()).toEqual([0, 5000, 5103]);
+});
+
+test("what a refusal's reply and its row's key said is kept only in keys that expire", async () => {
+  const sim = await simulation(perSecond(10, { per_key: true }), refusedOnce({ holdMs: 5000, reason: 'ada@row' }));
+  await sim.add('a', [{ key: 'ada@key' }]);
+  await sim.run(1000);
+  expect(await sim.library.status('a')).toMatchObject({ held_reason: 'ada@row' });
+  await sim.library.remove('a');
+
+  const redis = redisClient();
+  const expiries = new Map<string, number>();
+  for (const key of await redis.keys(sim.store.prefix.replace('library:', '*'))) {
+    const type = await redis.type(key);
+    const value = type === 'hash' ? JSON.stringify(await redis.hgetall(key)) : type === 'string' && (await redis.get(key));
+    for (const [text] of `${key} ${value}`.matchAll(/ada@(row|key)/g)) {
+      const ttl = await redis.pttl(key);
+      expiries.set(text, Math.max(expiries.get(text) ?? 0, ttl < 0 ? Infinity : ttl));
+    }
+  }
+  expect(expiries.get('ada@row')).toBeLessThanOrEqual(5000);
+  expect(expiries.get('ada@key')).toBeLessThanOrEqual(601_000);
 });
 
 test('under per_key, a refusal holds and slows only its key', async () => {

@@ -46,6 +46,8 @@ interface Member {
 export async function simulation(settings: object, destination: Destination = () => {}, startAt = START) {
   const clock = await injectedClock(startAt);
   const [store, redis] = [clock.store(), redisClient()];
+  const faults: unknown[] = [];
+  store.report = (error) => void faults.push(error);
   const library = rateLimiterOn(store, {});
   onCleanup(library.close);
   const limits = new SharedLimits(store);
@@ -125,6 +127,8 @@ export async function simulation(settings: object, destination: Destination = ()
     store,
     calls,
     failed,
+    /** What scripts have reported as damage. */
+    faults,
     add,
     run,
     configure,

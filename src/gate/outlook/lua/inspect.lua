@@ -54,16 +54,16 @@ end
 -- One line of a lane, with the account that it draws on.
 local function lineView(shared, limiter, key, lane, line)
   local account = lanes.openAccount(limiter, lane, line)
-  local hold = shared and sharedLimits.account(shared.limit, slots.keyOf(shared.limit, key), true)
-  local ownHoldUntil = math.max(lane.holdUntil, account.holdUntil or 0)
-  if not hold or hold.holdUntil <= ownHoldUntil then
-    hold = { holdUntil = ownHoldUntil, heldReason = lane.rare.heldReason }
-  else
-    hold = { holdUntil = hold.holdUntil, heldReason = sharedHolds.reasonOf(shared.limit, slots.keyOf(shared.limit, key)) }
+  local sharedKey = shared and slots.keyOf(shared.limit, key)
+  local sharedHoldUntil = shared and sharedLimits.account(shared.limit, sharedKey, true).holdUntil or 0
+  local holdUntil, heldReason = math.max(lane.holdUntil, account.holdUntil or 0), lane.rare.heldReason
+  if sharedHoldUntil > math.max(holdUntil, now) then
+    holdUntil, heldReason = sharedHoldUntil, sharedHolds.reasonOf(shared.limit, sharedKey)
   end
   return {
-    waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date, used = account.used,
-    holdUntil = hold.holdUntil, heldReason = hold.heldReason, pausedReason = feedback.pausedReason(limiter, lane),
+    waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date,
+    used = account.used, holdUntil = holdUntil, heldReason = heldReason,
+    pausedReason = feedback.pausedReason(limiter, lane),
     place = shared and placeOf(shared, limiter, key, lane, line),
   }
 end

@@ -14,8 +14,10 @@ local FORGET_MS = 1000
 local AWAY_MS = 1300
 -- At a high pace, members take their slots in batches of this long, as each change of member costs a trip to Redis.
 local BATCH_MS = 20
+-- Slots that are closer than this are taken several at a time.
+local LEAST_GAP_MS = 3
 
-local fairShare = {}
+local fairShare = { LEAST_GAP_MS = LEAST_GAP_MS }
 
 -- A member that was idle has saved nothing up: it starts level with the least served of those that wait.
 local function levelFor(queue, priority)
@@ -53,16 +55,24 @@ local function isAhead(other, entry, lead)
   return other.served + lead < entry.served
 end
 
+local function countAhead(queue, entry, lead)
+  local count = 0
+  for _, other in pairs(queue) do
+    if isAhead(other, entry, lead) then count = count + 1 end
+  end
+  return count
+end
+
 -- For a member whose call the account can pay from `at` on. Gives the time at which it should come back, which is not
 -- after now if the slot is its own. `gapMs` is about the time between two slots.
 function fairShare.wait(account, member, at, gapMs)
-  -- How many slots a member may get ahead of its equals before it gives way.
+  -- A member that finds a slot free may get so many slots ahead of its equals, so that a late one wastes none.
   local lead = math.floor(BATCH_MS / gapMs)
-  local entry, ahead = join(account.queue, member, lead), 0
-  for _, other in pairs(account.queue) do
-    if isAhead(other, entry, lead) then ahead = ahead + 1 end
-  end
-  entry.dueAt = max(at, now) + math.ceil(min(ahead * min(max(gapMs, 3), GRACE_MS), GRACE_FOR_PRIORITY_MS))
+  local entry = join(account.queue, member, lead)
+  local goesNow = at <= now and countAhead(account.queue, entry, lead) == 0
+  -- One that has to wait comes back after all who are ahead of it, so that it does not come in vain.
+  local ahead = goesNow and 0 or countAhead(account.queue, entry, gapMs < LEAST_GAP_MS and lead or 0)
+  entry.dueAt = max(at, now) + math.ceil(min(ahead * min(max(gapMs, LEAST_GAP_MS), GRACE_MS), GRACE_FOR_PRIORITY_MS))
   sharedLimits.keep(account, entry.dueAt)
   return entry.dueAt
 end

@@ -6,8 +6,6 @@
 local now = store.now
 -- Nothing tells a member that another's call has ended, or has cost less than was charged, so it looks again.
 local PLACE_POLL_MS, COST_POLL_MS = 10, 1000
--- At a high pace a member comes for several slots at once.
-local LEAST_WAIT_MS = 3
 
 local slots = {}
 
@@ -41,7 +39,7 @@ function slots.request(limit, key, member, stated)
     if areTaken then at = now + (areOwn and COST_POLL_MS or PLACE_POLL_MS) end
   end
   local gapMs = sharedBudget.weightMs(limit, cost) / share
-  if at > now and gapMs < LEAST_WAIT_MS then at = math.max(at, now + LEAST_WAIT_MS) end
+  if at > now and gapMs < fairShare.LEAST_GAP_MS then at = math.max(at, now + fairShare.LEAST_GAP_MS) end
   return fairShare.wait(account, member, at, gapMs)
 end
 
