@@ -71,7 +71,7 @@ test('expected times follow a change of rate and a cancelled row at once', async
   const gate = await drivenGate(ONE_A_MINUTE, NOON);
   await gate.add(4);
   await gate.settle();
-  await gate.limiter.configure(ID, { inputs: { per: 'hour' } });
+  await gate.limiter.configure(ID, { inputs: { requests: '1' } });
   await gate.limiter.cancel(ID, ['1']);
 
   expect(await gate.limiter.position(ID, '3')).toMatchObject({

@@ -57,7 +57,9 @@ test('no script fails, and the counts stay true, whatever a shared limit is told
 
     expect(sim.faults).toEqual([]);
     const { waiting, in_flight } = await sim.library.status('member');
-    const ended = sim.calls.filter(({ at, reply }) => (reply.verdict ?? 'ok') === 'ok' && at + (reply.afterMs ?? 0) < 900);
+    const ended = sim.calls.filter(
+      ({ at, reply }) => (reply.verdict ?? 'ok') === 'ok' && at + (reply.afterMs ?? 0) < 900,
+    );
     expect(waiting + in_flight + ended.length + sim.failed.length).toBe(rows.length);
   });
   await fc.assert(property.beforeEach(openScope).afterEach(closeScope), { seed: 18, numRuns: 25 });
@@ -85,22 +87,35 @@ test.each([
   gate.land(gate.released[0], { how: 'again', report: { verdict: 'refused', holdMs: DAY_MS, step: '' } });
   await gate.settle();
 
-  expect(await gate.limiter.status(ID)).toMatchObject({ waiting: 2, held_until: new Date(START + DAY_MS).toISOString() });
+  expect(await gate.limiter.status(ID)).toMatchObject({
+    waiting: 2,
+    held_until: new Date(START + DAY_MS).toISOString(),
+  });
 });
 
-test.each([NaN, -1, Infinity, Number.MAX_VALUE, LONG_ID])('callers can state %d as a cost and as a wait', async (value) => {
-  const [store, errors] = [freshStore(), [] as Error[]];
-  const rules = [{ max: 1000, per: '100ms', of: 'tokens', read_from: 'id' }];
-  const limit = createSharedLimit({ ...store, name: 'api', settings: { rules, per_key: true }, onError: (e) => errors.push(e) });
-  onCleanup(() => limit.close({ timeoutMs: 0 }));
-  await limit.schedule(() => ({ id: value }), { key: 'cost' });
-  void errorOf(limit.schedule(() => Promise.reject(new RetryLater(value)), { key: 'wait' }));
+test.each([NaN, -1, Infinity, Number.MAX_VALUE, LONG_ID])(
+  'callers can state %d as a cost and as a wait',
+  async (value) => {
+    const [store, errors] = [freshStore(), [] as Error[]];
+    const rules = [{ max: 1000, per: '100ms', of: 'tokens', read_from: 'id' }];
+    const limit = createSharedLimit({
+      ...store,
+      name: 'api',
+      settings: { rules, per_key: true },
+      onError: (e) => errors.push(e),
+    });
+    onCleanup(() => limit.close({ timeoutMs: 0 }));
+    await limit.schedule(() => ({ id: value }), { key: 'cost' });
+    void errorOf(limit.schedule(() => Promise.reject(new RetryLater(value)), { key: 'wait' }));
 
-  expect((await errorOf(limit.schedule(() => {}, { cost: { tokens: value } }))).code).toMatch(/^(invalid|cost_too_high)/);
-  await openLimit(undefined, store).untilStatus({ waiting: 1, in_flight: 0 });
-  expect(await limit.schedule(() => 'went', { key: 'cost' })).toBe('went');
-  expect(errors).toEqual([]);
-});
+    expect((await errorOf(limit.schedule(() => {}, { cost: { tokens: value } }))).code).toMatch(
+      /^(invalid|cost_too_high)/,
+    );
+    await openLimit(undefined, store).untilStatus({ waiting: 1, in_flight: 0 });
+    expect(await limit.schedule(() => 'went', { key: 'cost' })).toBe('went');
+    expect(errors).toEqual([]);
+  },
+);
 
 test('a throttle takes its largest settings', async () => {
   const throttle = createThrottle({ ...freshStore(), limit: 999_999_999, window: '366d' });

@@ -36,7 +36,8 @@ test("what a refusal's reply and its row's key said is kept only in keys that ex
   const expiries = new Map<string, number>();
   for (const key of await redis.keys(sim.store.prefix.replace('library:', '*'))) {
     const type = await redis.type(key);
-    const value = type === 'hash' ? JSON.stringify(await redis.hgetall(key)) : type === 'string' && (await redis.get(key));
+    const value =
+      type === 'hash' ? JSON.stringify(await redis.hgetall(key)) : type === 'string' && (await redis.get(key));
     for (const [text] of `${key} ${value}`.matchAll(/ada@(row|key)/g)) {
       const ttl = await redis.pttl(key);
       expiries.set(text, Math.max(expiries.get(text) ?? 0, ttl < 0 ? Infinity : ttl));

@@ -113,7 +113,11 @@ export class LimitProxy {
         const reply = await forward(forwarded, attempt.leaves);
         const { statusCode: status = 0, headers } = reply;
         const head = { method: request.method!, status, headers, packing: headers['content-encoding'] };
-        const body = await receive(attempt, { ...head, body: bodyOf(reply), isRepeatable: kept.isWhole }, unreadReplyMs);
+        const body = await receive(
+          attempt,
+          { ...head, body: bodyOf(reply), isRepeatable: kept.isWhole },
+          unreadReplyMs,
+        );
         if (body !== AGAIN) return { reply, body };
         this.waiting.add(request);
         return AGAIN;

@@ -118,8 +118,7 @@ export class Departures {
       if (mayGo()) await waitForEarlier(queue, entry);
       const dueAt = () => queue.lastAt + gapMs + (release.marginMs ?? 0);
       const earlyMs = () =>
-        Math.max(dueAt() - EARLY_MS, this.sharedTimeOf(release) - LATE_AFTER_MS.sharedLimit) -
-        performance.now();
+        Math.max(dueAt() - EARLY_MS, this.sharedTimeOf(release) - LATE_AFTER_MS.sharedLimit) - performance.now();
       const hasToWait = earlyMs() > 0;
       while (mayGo() && earlyMs() > 0) await sleep(Math.min(Math.ceil(earlyMs()), TICK_MS));
       const goes = mayGo();
@@ -128,7 +127,8 @@ export class Departures {
         queue.lastAt = Math.max(now, dueAt());
         if (release.shared) this.noteShared(release, release.shared, now);
         // The gate then waits until the queue has emptied.
-        if (hasToWait || (release.shared && now - slotAt > LATE_AFTER_MS.sharedLimit)) this.releaser.noteLateCall(release);
+        if (hasToWait || (release.shared && now - slotAt > LATE_AFTER_MS.sharedLimit))
+          this.releaser.noteLateCall(release);
       } else if (!opening.hasFailed()) {
         recallThoseBehind(queue, entry);
         this.releaser.turnBack(release);

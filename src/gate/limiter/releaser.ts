@@ -201,7 +201,8 @@ export class Releaser {
   /** An update that is not urgent goes with its limiter's next request if that is near. Redis then reads it only once. */
   private tell(release: Release, news: News | undefined, isUrgent: boolean): void {
     const [limiter, update] = [this.owned.get(release.limiterId), updateOf(release, news)];
-    const isNear = limiter && (limiter.requestAt === Infinity || limiter.requestAt - performance.now() <= TELL_WITHIN_MS);
+    const isNear =
+      limiter && (limiter.requestAt === Infinity || limiter.requestAt - performance.now() <= TELL_WITHIN_MS);
     if (isNear && !isUrgent) return void limiter.updates.push(update);
     if (limiter) this.sendUpdatesOf(limiter);
     this.loop.tell(update, isUrgent ? 0 : TELL_WITHIN_MS);
@@ -236,7 +237,8 @@ export class Releaser {
     else if (answer === 'blocked') limiter.requestAt = performance.now() + POLL_MS;
     else if (typeof answer === 'object') void this.prepare(limiter, answer, now);
     else limiter.requestAt = limiter.wasNudged ? performance.now() : this.clock.sendTimeFor(answer);
-    if (limiter.updates.length > 0 && limiter.requestAt - performance.now() > TELL_WITHIN_MS) this.sendUpdatesOf(limiter);
+    if (limiter.updates.length > 0 && limiter.requestAt - performance.now() > TELL_WITHIN_MS)
+      this.sendUpdatesOf(limiter);
   }
 
   private async prepare(limiter: OwnedLimiter, settings: { rev: string; inputs: string }, now: number): Promise<void> {

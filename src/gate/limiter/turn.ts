@@ -143,6 +143,13 @@ export class LimiterTurns {
       data: textIndex === false ? undefined : texts[textIndex],
       ...details,
     }));
-    return { turn, now, answers: asList(reply.answers), releases, nudged: asList(reply.nudged), ending: asList(ending) };
+    return {
+      turn,
+      now,
+      answers: asList(reply.answers),
+      releases,
+      nudged: asList(reply.nudged),
+      ending: asList(ending),
+    };
   }
 }
