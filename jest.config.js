@@ -4,7 +4,7 @@ const { availableParallelism } = require('node:os');
  * `npm test` leaves these out, and `npm run test:all` runs them too. A test is slow if it needs a program other than
  * Redis, or takes more than about five seconds. It goes in one of these folders, or in a file with `.slow.` in its name.
  */
-const SLOW = String.raw`/test/(chaos|faults|package|page)/|\.slow\.[^/]*$`;
+const SLOW = String.raw`/test/(chaos|cli|faults|migration|package|page)/|\.slow\.[^/]*$`;
 
 /** Tests that judge what real timers did: the times of arrivals, or whether a lease ran out. */
 const TIMED = String.raw`/test/faults/|\.timed\.[^/]*$`;

@@ -39,7 +39,7 @@ beforeAll(async () => {
 
 const hoursWest = new Date().getUTCHours() - 12;
 /** A zone in which a file's tests begin between 12:00 and 13:00, so that none meets midnight or the end of a working day. */
-export const MIDDAY_ZONE = `Etc/GMT${hoursWest < 0 ? '' : '+'}${hoursWest}`;
+export const MIDDAY_ZONE = hoursWest === 0 ? 'UTC' : `Etc/GMT${hoursWest < 0 ? '' : '+'}${hoursWest}`;
 
 /** A tab that fails its test on a script error, a breach of the content policy or a request to another origin. */
 export async function openTab(url: string, options?: BrowserContextOptions): Promise<Page> {

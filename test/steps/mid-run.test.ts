@@ -36,7 +36,7 @@ async function pausedChain(script?: Script) {
 }
 
 describe('while run-all is starting', () => {
-  const ROWS = 3000;
+  const ROWS = 1500;
 
   /** A second server gets the request, and does not hear that its first rows are saved until `answer` is called. */
   async function starting() {

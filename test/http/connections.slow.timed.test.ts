@@ -8,6 +8,7 @@ import { fullestWindow } from '../support/pace';
 import { RELEASE, SAVE, startProxy, TURN, type RedisProxy } from '../support/proxy';
 import { freshStore, redisUrl } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
+import { useTimings } from '../support/timings';
 import { freeze, until } from '../support/wait';
 import { makeCertificate } from './certificate';
 import { callWith, listen } from './support';
@@ -55,6 +56,7 @@ test.each([
   ['is not trusted', '127.0.0.1', () => {}, 'SELF_SIGNED_CERT'],
   ['names another host', 'localhost', trustCertificate, 'ALTNAME_INVALID'],
 ])('nothing is sent to a destination whose certificate %s', async (_, host, prepare, code) => {
+  useTimings({ retryWaitsMs: [0, 0] });
   prepare();
   const { port, arrivals } = await startSecureDestination();
   const [cell] = await callWith({ endpoint: `https://${host}:${port}/` });
