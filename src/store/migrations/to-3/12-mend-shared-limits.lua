@@ -7,6 +7,7 @@ local KEYS_PER_CALL = 500
 local ABSURD_FACTOR = 100
 -- No window is longer than 31 days.
 local LONGEST_NEED_MS = 32 * 86400000
+local LEARNT_FOR_MS = 600000
 local SLICE, SLICE_BYTES = '<dd', 16
 local accountsStart = migration.sharedPrefix .. 'account:'
 
@@ -35,6 +36,12 @@ local function mendAccount(limit, key)
     local pace = account.paces[unit]
     if pace then pace.owed, pace.credit = sane(pace.owed, about.max), sane(pace.credit, about.max) end
   end
+  -- A hold's reason can quote a row, so it moves to a key that expires with the hold.
+  if account.heldReason and account.holdUntil > now then
+    store.setFor(migration.sharedPrefix .. 'held:' .. string.sub(key, #accountsStart + 1), account.heldReason,
+      account.holdUntil - now)
+  end
+  account.heldReason = nil
   account.keepUntil = math.min(account.keepUntil, math.max(now + LONGEST_NEED_MS, account.holdUntil))
   call('SET', key, cmsgpack.pack(account), 'KEEPTTL')
   local keepMs = math.ceil(account.keepUntil - now)
@@ -50,6 +57,10 @@ migration.sharedStep(3, 'absurd estimates and accounts', function(cursor)
     migration.spend(10)
     local known = observed:get(limit.uid)
     if not known then return end
+    if known.lastRefusedKey then
+      store.setFor(migration.sharedPrefix .. 'refused:' .. limit.uid, known.lastRefusedKey, LEARNT_FOR_MS)
+    end
+    known.lastRefusedKey = nil
     -- With no estimate, the next reply gives a new one.
     for unit, about in pairs(limit.units) do
       local mean = (known.estimates[unit] or {}).mean
