@@ -8,8 +8,9 @@ export interface Feedback {
   /**
    * `refused`: it said "slow down". `pause`: it refuses every row, and waiting will not cure that.
    * `down`: a fault that may pass, or no reply. `rejected`: it answered, and the answer to this row is no.
+   * `unknown`: a fault after which the call may have taken effect, so that its row has failed.
    */
-  verdict: 'ok' | 'refused' | 'pause' | 'down' | 'rejected';
+  verdict: 'ok' | 'refused' | 'pause' | 'down' | 'rejected' | 'unknown';
   /** The wait that a refusal stated. */
   holdMs?: number;
   /** Any other reply can say that nothing of the allowance remains for so long. Only a shared limit holds for that. */

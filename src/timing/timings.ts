@@ -10,6 +10,8 @@ export const TIMINGS = {
   sheetLockMs: 4000,
   /** The first wait after a refusal that names no time. It doubles from there. */
   backoffStartMs: BACKOFF_START_MS,
+  /** The same after a call whose outcome is unknown. It is longer, because each further such call costs a row. */
+  unknownBackoffMs: 5000,
   /** The waits before a failed call's second attempt, and before its third and last. */
   retryWaitsMs: [1000, 4000],
   /** How long a clean stop tries to save results, after the longest time-out of the calls under way. */

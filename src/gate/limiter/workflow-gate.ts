@@ -130,7 +130,7 @@ export class WorkflowGate implements Gate {
       report: (step, feedback, reply) => {
         isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
         isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
-        if (isRefused) departures.recall(release);
+        if (isRefused || feedback.verdict === 'unknown') departures.recall(release);
         const costs = shared && readCosts(shared.units, reply);
         return update({ report: reportOf(this.store, feedback, { step, costs }) });
       },

@@ -11,7 +11,7 @@ local holds = {}
 -- together, so only one that left after the last hold doubles it.
 function holds.lengthAfter(report, slotAt, held, memory)
   if report.holdMs then return report.holdMs end
-  if not memory.backoffMs then
+  if (memory.backoffMs or 0) < report.backoff.startMs then
     memory.backoffMs = report.backoff.startMs
   elseif slotAt >= (held.holdUntil or 0) then
     memory.backoffMs = math.min(memory.backoffMs * 2, report.backoff.maxMs)

@@ -16,7 +16,11 @@ export interface Report extends Feedback {
 export function reportOf(store: Store, feedback: Feedback, call: { step?: string; costs?: Cost } = {}): Report {
   const { step = '', costs } = call;
   if (feedback.verdict === 'ok') return { verdict: 'ok', usedUp: feedback.usedUp, step, costs };
-  const backoff = { startMs: store.timings.backoffStartMs, maxMs: BACKOFF_MAX_MS };
+  const { backoffStartMs, unknownBackoffMs } = store.timings;
+  const backoff = {
+    startMs: feedback.verdict === 'unknown' ? unknownBackoffMs : backoffStartMs,
+    maxMs: BACKOFF_MAX_MS,
+  };
   const status = /^HTTP \d+/.exec(feedback.reason ?? '')?.[0] ?? 'a refusal';
   const cause = `The destination gave ${status}: ${feedback.verdict === 'pause' ? 'waiting will not cure it' : 'slow down'}.`;
   // Lua's JSON reader refuses half a surrogate pair, which cutting a reply short can leave.

@@ -53,9 +53,16 @@ local function pause(limiter, lane, reason, cause)
   store.announce({ event = 'lane_paused', limiterId = limiter.id, cause = cause or reason })
 end
 
-local function countFailedRow(limiter, key, lane, trouble, report)
+local function failedInARow(count, report) return count .. ' rows in a row failed. The last: ' .. report.failure end
+
+local function countInLane(limiter, lane, trouble, report)
   trouble.failedRows, trouble.failedAt = (trouble.failedRows or 0) + 1, now
   lane.rare.resumes = limiter.rare.resumes or 0
+  if trouble.failedRows < FAILED_ROWS_BEFORE_PAUSE or limiter.rare.isPaused then return end
+  pause(limiter, lane, failedInARow(trouble.failedRows, report))
+end
+
+local function countInLimiter(limiter, key, report)
   limiter.rare.streaks = limiter.rare.streaks or {}
   local streak = limiter.rare.streaks[report.step] or { count = 0, lanes = {} }
   limiter.rare.streaks[report.step] = streak
@@ -63,13 +70,10 @@ local function countFailedRow(limiter, key, lane, trouble, report)
   local isNew = #streak.lanes < LANES_BEFORE_PAUSING_ALL and streak.lanes[1] ~= key and streak.lanes[2] ~= key
   if isNew then table.insert(streak.lanes, key) end
 
-  local function reason(count) return count .. ' rows in a row failed. The last: ' .. report.failure end
   -- With no keys the limiter's count stands, as it is never forgotten.
   local isWidespread = #streak.lanes >= LANES_BEFORE_PAUSING_ALL or limiter.keyedLanes == 0
   if streak.count >= FAILED_ROWS_BEFORE_PAUSE and isWidespread then
-    pauseLimiter(limiter, reason(streak.count))
-  elseif trouble.failedRows >= FAILED_ROWS_BEFORE_PAUSE then
-    pause(limiter, lane, reason(trouble.failedRows))
+    pauseLimiter(limiter, failedInARow(streak.count, report))
   end
 end
 
@@ -103,6 +107,12 @@ function feedback.apply(limiter, key, lane, report, slotAt, held)
     pause(limiter, lane, report.reason or report.cause, report.cause)
   elseif verdict == 'refused' and held then
     hold(limiter, lane, held, trouble, report, slotAt)
+  elseif verdict == 'unknown' then
+    -- An outage fails all the calls that are in flight, in every lane, and must still end with no operator. So only a
+    -- call that left after its lane's last hold counts towards a pause, and only towards its own lane's.
+    local heldNow = held or lane
+    if report.failure and slotAt >= (heldNow.holdUntil or 0) then countInLane(limiter, lane, trouble, report) end
+    hold(limiter, lane, heldNow, trouble, report, slotAt)
   elseif verdict == 'down' then
     trouble.downs = (trouble.downs or 0) + 1
     if trouble.downs >= DOWNS_BEFORE_BACKOFF then hold(limiter, lane, held or lane, trouble, report, slotAt) end
@@ -114,7 +124,10 @@ function feedback.apply(limiter, key, lane, report, slotAt, held)
       endStreak(limiter, step)
     end
   end
-  if report.failure then countFailedRow(limiter, key, lane, trouble, report) end
+  if report.failure and verdict ~= 'unknown' then
+    countInLimiter(limiter, key, report)
+    countInLane(limiter, lane, trouble, report)
+  end
 
   troubles[step] = next(trouble) and trouble or nil
   lane.rare.trouble = next(troubles) and troubles or nil
