@@ -138,6 +138,31 @@ describe('with more lanes than the status reads', () => {
     expect(await gate.limiter.status(ID)).toMatchObject({ ...expected, ...paused });
   });
 
+  test('a hold shows, though its lane is due no later than the others', async () => {
+    const gate = await manyLanes(1200, 2);
+    const report = { verdict: 'refused', holdMs: 30_000, reason: 'Slow down.', step: '' } as const;
+    gate.released.forEach((release, n) => gate.land(release, n === 700 ? { how: 'again', report } : undefined));
+    await gate.settle();
+
+    const held = { held_until: '2030-01-07T12:00:30.000Z', held_reason: 'Slow down.' };
+    expect(await gate.limiter.status(ID)).toMatchObject(held);
+  });
+
+  test('among empty lanes, the limiter is paused while only paused lanes have rows', async () => {
+    const gate = await manyLanes(2400, 1);
+    gate.released.forEach((release, n) => gate.land(release, n % 2 ? { how: 'again', report: PAUSE } : undefined));
+    await gate.settle();
+    const [moving, paused] = gate.released.slice(1200);
+    await gate.add(2, paused.lane);
+    expect(await gate.limiter.status(ID)).toMatchObject({ paused: true, next_release_at: null });
+
+    await gate.limiter.cancel(ID, ['0']);
+    await gate.add(1, moving.lane);
+    await gate.settle();
+    const next_release_at = '2030-01-07T12:01:00.000Z';
+    expect(await gate.limiter.status(ID)).toMatchObject({ paused: false, next_release_at });
+  });
+
   test('the status reads no more of 3000 lanes than of 500', async () => {
     for (const count of [500, 3000]) {
       const gate = await manyLanes(count, 2);

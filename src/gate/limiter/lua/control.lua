@@ -49,7 +49,8 @@ ops['limiter.pause'] = function(args)
     end
     rare.isPaused, rare.pausedReason = true, args.reason or rare.pausedReason
   else
-    rare.isPaused, rare.pausedReason, rare.pausedLanes, rare.laneReason, rare.streaks = nil, nil, nil, nil, nil
+    rare.isPaused, rare.pausedReason, rare.streaks = nil, nil, nil
+    rare.pausedLanes, rare.pausedRows, rare.laneReason = nil, nil, nil
     rare.resumes = (rare.resumes or 0) + 1
     lanes.reconsider(limiter)
     limiters.wake(limiter)

@@ -47,6 +47,7 @@ local function pause(limiter, lane, reason, cause)
   if limiter.keyedLanes == 0 then return pauseLimiter(limiter, reason, cause) end
   lane.rare.pausedReason, lane.rare.resumes = reason, limiter.rare.resumes or 0
   limiter.rare.pausedLanes = (limiter.rare.pausedLanes or 0) + 1
+  lanes.countIfPaused(limiter, lane, (lanes.totals(lane)))
   -- Only the first is announced, or a thousand dead tokens would be a thousand alerts.
   if limiter.rare.pausedLanes > 1 then return end
   limiter.rare.laneReason = reason

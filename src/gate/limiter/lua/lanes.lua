@@ -103,6 +103,14 @@ function lanes.count(limiter, line, change)
   line.waiting, limiter.waiting = line.waiting + change, limiter.waiting + change
 end
 
+-- Keeps `pausedRows` true when rows join or leave a lane. A pause from before the limiter's last resume is over.
+function lanes.countIfPaused(limiter, lane, change)
+  local rare = limiter.rare
+  if lane.rare.pausedReason and lane.rare.resumes == (rare.resumes or 0) then
+    rare.pausedRows = (rare.pausedRows or 0) + change
+  end
+end
+
 -- `entries` is a flat list of scores and row ids. The lowest score goes first.
 -- With `isUrgent`, the lane also goes before the other lanes that wait for a shared limit.
 function lanes.enqueue(limiter, address, entries, isUrgent)
@@ -111,6 +119,7 @@ function lanes.enqueue(limiter, address, entries, isUrgent)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, #entries / 2)
+  lanes.countIfPaused(limiter, lane, #entries / 2)
   if isUrgent and limiter.rare.membership then
     lanes.poke(limiter, key, lane, 0)
   elseif line.waiting == #entries / 2 then

@@ -105,6 +105,7 @@ local function remove(limiter, rowId)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, -1)
+  lanes.countIfPaused(limiter, lane, -1)
   limiters.deleteRow(limiter, rowId)
   -- Under a shared limit the next row may be cheaper, and so able to go sooner.
   if line.waiting == 0 or limiter.rare.membership then lanes.poke(limiter, key, lane) end

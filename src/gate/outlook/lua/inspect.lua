@@ -105,7 +105,8 @@ local function survey(limiter)
   end
   -- Rows that were not found are taken to move, unless they can only be in paused lanes. A wrong "paused" would stop a
   -- run that could go on. A lane that is not paused and has rows is either due or waits for a flight.
-  local mayBeDue = unread.waiting > 0 and (unread.paused <= 0 or lastOfFirst ~= nil)
+  local hasUnpausedRows = unread.waiting > 0 and limiter.waiting > (rare.pausedRows or 0)
+  local mayBeDue = hasUnpausedRows and (unread.paused <= 0 or lastOfFirst ~= nil)
   unread.canMove = unread.paused < unread.lanes and (unread.flying > 0 or mayBeDue)
   local isPaused = rare.isPaused or (rare.pausedLanes or 0) > 0 and not canMove and not unread.canMove
   return { read = read, unread = unread, pausedReason = reason, isPaused = isPaused }
