@@ -31,8 +31,11 @@ const scenarios = fc.record({
 });
 type Scenario = typeof scenarios extends fc.Arbitrary<infer T> ? T : never;
 
-/** A tenth of the wait. The 12 ms are for the gate's rounding, and the 9 ms by which it may catch up. */
-const toleranceMs = (waitMs: number) => 12 + waitMs / 10;
+/**
+ * A tenth of the wait. The estimate also leaves out the 50 ms more for which the first call after idle time stays in a
+ * window, and 12 ms for the gate's rounding and catching up.
+ */
+const toleranceMs = (waitMs: number) => 50 + 12 + waitMs / 10;
 
 async function checkLoneMember(scenario: Scenario) {
   const { pace, ceiling, dateMax, tokens, costShare, requests, dailyLimit, hours } = scenario;
