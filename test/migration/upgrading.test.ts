@@ -77,6 +77,14 @@ test.each([1, 2, 4, 9, Infinity])('the release of format 2 has done %d pieces of
   await expect(send()).rejects.toThrow(/Upgrade rowgate/);
 });
 
+test('a limiter with more lanes than one piece takes is counted whole', async () => {
+  const { fixture, releasedOperation, views } = await restore('format-2');
+  const rowIds = Array.from({ length: 1500 }, (_, index) => `row ${index}`);
+  await releasedOperation('library', 'limiter.submit').send({ id: 'paused', rowIds, lanes: rowIds, data: false });
+
+  expect((await views.library()).paused.status.waiting).toBe(fixture.seen.library.paused.status.waiting + 1500);
+});
+
 test('a throttle migrates nothing, so the old limiters beside it keep working', async () => {
   const { options, redis, keyOf } = await restore('format-1');
   const throttle = createThrottle({ ...options, ...THROTTLE });

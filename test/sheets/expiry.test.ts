@@ -1,8 +1,3 @@
-import { baselineOf, saving } from '../../src/engine/store/records';
-import { Context } from '../../src/engine/context';
-import pino from 'pino';
-import { ACTIONS } from '../../src/registry';
-import { onCleanup } from '../support/cleanup';
 import { injectedClock } from '../support/clock';
 import { expectFailure } from '../support/problems';
 import { N_COLUMN, numberedRows, startTestServer } from '../support/server';
