@@ -45,7 +45,7 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   const byTable = judgeReply(judged, { mask });
   const warning = byTable.name === 'complete' ? (byTable.warning ?? picked.warning) : undefined;
   const ruled = ruledVerdict(reply_rules, { status, headers, body: json, text, warning }, run.lookup);
-  const { name, feedback, isOutcomeUnknown } = ruled ? judgeReply(judged, { mask, ruled }) : byTable;
+  const { name, feedback } = ruled ? judgeReply(judged, { mask, ruled }) : byTable;
   const tries = oneMore(before, 'attempts');
   const summary = `the destination answered HTTP ${status}${ruled ? ', and a reply rule matched' : ''}`;
 
@@ -65,7 +65,7 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
     const error = `Refused, and waiting will not cure it: ${summary}.${words.quote}`;
     return { type: 'retry', waitMs: BACKOFF_MAX_MS, tries: before, feedback, error };
   }
-  if (isOutcomeUnknown) return outcomeUnknown(words, feedback, before, method);
+  if (name === 'outcome_unknown') return outcomeUnknown(words, feedback, before, method);
 
   const isNotRowsFault = [401, 403, 407].includes(status) || feedback.verdict === 'down';
   const redirect = !ruled && status >= 300 && status < 400 ? ', a redirect, which is not followed' : '';

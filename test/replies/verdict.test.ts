@@ -51,7 +51,7 @@ describe('the verdict', () => {
     ['fail', 'an error that quotes the row', 400, error({ message: 'No such tag: "rate limit exceeded"', value: 'THROTTLED' })],
     ['fail', "another API's error 17", 400, error({ code: 17 })],
     ['fail', 'a 500 that says not to retry', 500, '', { 'stripe-should-retry': 'false' }],
-    ['fail', 'a 302', 302],
+    ['fail', 'a 301', 301],
     ['retry', 'a 409 that says to retry', 409, '', { 'x-should-retry': 'true' }],
     ['retry', 'a 504 that says to retry', 504, '', { 'stripe-should-retry': 'true' }],
     ['retry', 'a 408', 408],
@@ -63,12 +63,17 @@ describe('the verdict', () => {
     expect(judge(status, body, headers).name).toBe(name);
   });
 
-  test('depends on the method for a 303 and for a gateway that gave up', () => {
+  test('is complete for a 303 only after a POST', () => {
     expect(judge(303, '', {}, 'GET').name).toBe('fail');
-    for (const status of [504, 524]) {
-      expect(judge(status, '', {}, 'PATCH')).toMatchObject({ name: 'fail', isOutcomeUnknown: true, feedback: { verdict: 'down' } });
-      expect(judge(status, '', {}, 'PUT').name).toBe('retry');
-    }
+  });
+
+  test.each([302, 500, 502, 504, 520, 521, 522, 523, 524])('is outcome_unknown for a %i, unless the request is safe to repeat', (status) => {
+    const nameOf = (method: string, isSafeToRepeat?: boolean) => judgeReply({ method, status, headers: {} }, { isSafeToRepeat }).name;
+    const ifSafe = status === 302 ? 'fail' : 'retry';
+    const feedback = { verdict: 'unknown', reason: `HTTP ${status}`, failure: `the destination answered HTTP ${status}.` };
+    expect(judge(status, '')).toEqual({ name: 'outcome_unknown', feedback });
+    expect([nameOf('PATCH'), nameOf('GET', false)]).toEqual(['outcome_unknown', 'outcome_unknown']);
+    expect([nameOf('POST', true), ...['GET', 'HEAD', 'PUT', 'DELETE'].map((method) => nameOf(method))]).toEqual(Array(5).fill(ifSafe));
   });
 
   test.each<[unknown]>([

@@ -25,7 +25,8 @@ export class Tally {
 
   /** A fault of the destination is a `retry` only if the call is tried again. */
   countCall(stepKey: string, { verdict }: Feedback, isTriedAgain: boolean): void {
-    const name = VERDICTS.find((name) => FEEDBACK[name] === verdict)!;
+    // A call whose outcome is unknown has failed its row.
+    const name = VERDICTS.find((name) => FEEDBACK[name] === verdict) ?? 'fail';
     this.of(stepKey).calls[name === 'retry' && !isTriedAgain ? 'fail' : name]!++;
   }
 

@@ -1,7 +1,10 @@
 /** The shapes of reply that rowgate knows. The first line that fits a reply gives its verdict. */
 
+/** The verdicts that a reply rule can give. */
 export const VERDICTS = ['complete', 'fail', 'retry', 'slow_down', 'pause'] as const;
 export type VerdictName = (typeof VERDICTS)[number];
+/** `outcome_unknown`: the request may have taken effect, and it is not safe to repeat. */
+export type TableVerdict = VerdictName | 'outcome_unknown';
 
 /** What each verdict tells the limiter. */
 export const FEEDBACK = {
@@ -10,6 +13,7 @@ export const FEEDBACK = {
   retry: 'down',
   slow_down: 'refused',
   pause: 'pause',
+  outcome_unknown: 'unknown',
 } as const;
 
 /** A reply fits a shape if it meets all that the shape states. */
@@ -28,8 +32,8 @@ export interface Shape {
   message?: RegExp;
   /** The wait that the source prescribes, if the reply states none. */
   holdMs?: number;
-  /** The request may have taken effect. */
-  isOutcomeUnknown?: true;
+  /** It fits only the reply to a request that is not safe to repeat. */
+  isOnlyIfUnsafe?: true;
 }
 
 const SHOULD_RETRY = /^(x|stripe)-should-retry$/;
@@ -76,7 +80,7 @@ const SLOW_DOWN: Shape[] = [
   { source: 'GitHub, Linear', statuses: IN_BODY, message: /^(API |user )?rate[ -]limit (already )?(exceeded|reached)/i },
 ];
 
-const lines = (verdict: VerdictName, shapes: Shape[]) => shapes.map((shape) => ({ ...shape, verdict }));
+const lines = (verdict: TableVerdict, shapes: Shape[]) => shapes.map((shape) => ({ ...shape, verdict }));
 
 /** A reply that fits no line fails. */
 export const TABLE = [
@@ -85,8 +89,9 @@ export const TABLE = [
   ...lines('slow_down', SLOW_DOWN),
   ...lines('fail', [{ source: 'OpenAI, Stripe', statuses: ['4xx', '5xx'], header: [SHOULD_RETRY, /^false$/i] }]),
   ...lines('retry', [{ source: 'OpenAI, Stripe', statuses: ['4xx', '5xx'], header: [SHOULD_RETRY, /^true$/i] }]),
-  ...lines('fail', [
-    { source: 'RFC 9110, Cloudflare', statuses: [504, 524], methods: ['POST', 'PATCH'], isOutcomeUnknown: true },
+  ...lines('outcome_unknown', [
+    { source: 'RFC 9110, Cloudflare', statuses: [500, 502, 504, 520, 521, 522, 523, 524], isOnlyIfUnsafe: true },
+    { source: 'Apps Script, which redirects once the work is done', statuses: [302], isOnlyIfUnsafe: true },
   ]),
   ...lines('retry', [{ source: 'RFC 9110, RFC 8470', statuses: ['5xx', 408, 425] }]),
   ...lines('complete', [

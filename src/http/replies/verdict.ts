@@ -4,7 +4,7 @@ import { toText } from '../../plugin/values';
 import { resetsIn } from './allowances';
 import { complaintIn, failureIn, isBareError, plainName, type Complaint } from './complaint';
 import { statedWaitMs } from './stated-wait';
-import { FEEDBACK, TABLE, type Shape, type VerdictName } from './table';
+import { FEEDBACK, TABLE, type Shape, type TableVerdict, type VerdictName } from './table';
 import { destinationNow } from './times';
 
 export interface ReplyHead {
@@ -22,18 +22,18 @@ export interface Reply extends ReplyHead {
 }
 
 export interface Verdict {
-  name: VerdictName;
-  /** For the limiter. It has no `failure`, since only the caller knows whether the row has attempts left. */
+  name: TableVerdict;
+  /** For the limiter. A `retry` or `slow_down` has no `failure`: only the caller knows whether the row may go again. */
   feedback: Feedback;
   /** Of `complete`: the words in which the body reports a failure. */
   warning?: string;
-  /** Of `fail`: the request may have taken effect. */
-  isOutcomeUnknown?: boolean;
 }
 
 export interface JudgeOptions {
   /** The verdict of a user's own rule, which stands in for the table's. */
   ruled?: VerdictName;
+  /** Whether the request does no harm if it takes effect twice. By default its method decides. */
+  isSafeToRepeat?: boolean;
   /** Takes secrets out of whatever is quoted. */
   mask?: (text: string) => string;
   nowMs?: number;
@@ -43,6 +43,8 @@ export interface JudgeOptions {
 export const MAX_JUDGED_BYTES = 64 * 1024;
 const QUOTED_CHARACTERS = 300;
 export const JSON_TYPE = /^[^;]*[/+-]json(-[\d.]+)?\s*(;|$)/i;
+
+export const isSafeMethod = (method: string) => /^(GET|HEAD|PUT|DELETE)$/i.test(method);
 
 export const isSuccess = (status: number) => status >= 200 && status < 300;
 
@@ -102,12 +104,15 @@ function bodyOf({ json, text = '' }: Reply): unknown {
 
 export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
   const { ruled, mask = (text: string) => text, nowMs: localNowMs = Date.now() } = options;
+  const { isSafeToRepeat = isSafeMethod(reply.method) } = options;
   const { status } = reply;
   const headers = headerMap(reply.headers);
   const body = bodyOf(reply);
   const isRecordOnly = isSuccess(status) && !isBareError(body);
   const complaint = complaintIn(isRecordOnly && ruled !== 'slow_down' ? undefined : body);
-  const line = shapesFor(status).find((shape) => fits(shape, reply, headers, complaint));
+  const line = shapesFor(status).find(
+    (shape) => !(shape.isOnlyIfUnsafe && isSafeToRepeat) && fits(shape, reply, headers, complaint),
+  );
   const name = ruled ?? line?.verdict ?? 'fail';
 
   const nowMs = destinationNow(headers.get('date'), localNowMs);
@@ -125,8 +130,9 @@ export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
     const start = startOf(mask(whole()).replace(/\s+/g, ' '));
     feedback.reason = `HTTP ${status}${start && `: ${start}`}`;
   }
+  if (name === 'outcome_unknown') feedback.failure = `the destination answered HTTP ${status}.`;
   if (ruled) return { name, feedback };
   const failure = name === 'complete' ? failureIn(body) : undefined;
   const warning = failure === undefined ? undefined : startOf(mask(failure || whole()));
-  return { name, feedback, warning, isOutcomeUnknown: line?.isOutcomeUnknown };
+  return { name, feedback, warning };
 }
