@@ -6,6 +6,8 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { RequestBodies } from '../../src/api/proxy/request-bodies';
+import { beatMsOf } from '../../src/gate/turn/turn-loop';
+import { TIMINGS } from '../../src/timing/timings';
 import { onCleanup } from '../support/cleanup';
 import { startDestination, type Script } from '../support/destination';
 import { freshNamespace, freshStore, redisClient, startRedis, watchScripts } from '../support/redis';
@@ -241,8 +243,8 @@ test('a burst of requests costs Redis a few scripts, not one each', async () => 
   await limit.untilStatus({ waiting: 3000 });
 
   const turns = await turnsSoFar();
-  // While calls wait there is also a turn every 400 ms, so a slow machine has more of those.
-  const heartbeats = Math.floor((turns.at(-1)!.atMs - turns[0].atMs) / 400);
+  // While calls wait there is also a turn at every heartbeat, so a slow machine has more of those.
+  const heartbeats = Math.floor((turns.at(-1)!.atMs - turns[0].atMs) / beatMsOf(TIMINGS.leaseMs));
   expect(turns.length - heartbeats).toBeLessThanOrEqual(10);
 });
 

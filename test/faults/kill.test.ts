@@ -1,6 +1,7 @@
+import { beatMsOf } from '../../src/gate/turn/turn-loop';
+import { TIMINGS } from '../../src/timing/timings';
 import { tempDir } from '../support/cleanup';
 import { startDestination, type Call } from '../support/destination';
-import { smallestGapMs } from '../support/pace';
 import { spawnServe } from '../support/process';
 import { startRedis, watchScripts } from '../support/redis';
 import { range } from '../support/server';
@@ -73,7 +74,8 @@ test('a row goes on after kill -9 from whichever point of its chain it had reach
 
 test("when a lane's owner is killed three times running, another process takes over within 5 s each time", async () => {
   const redis = await startRedis();
-  const beatsSoFar = await watchScripts(redis.url, 'limiter.beat');
+  // Only a heartbeat has this argument.
+  const beatsSoFar = await watchScripts(redis.url, '"watchMs":');
   const servers = fleet(redis.url);
   const all = await Promise.all(range(4).map(() => servers.start()));
   const chain = await chainTo(all[0].api, [paced()]);
@@ -95,7 +97,7 @@ test("when a lane's owner is killed three times running, another process takes o
   const beats = await beatsSoFar();
   const beatsOf = (connection: string) =>
     beats.filter((beat) => beat.connection === connection).map(({ atMs }) => atMs);
-  const beatMs = smallestGapMs(beatsOf(beats.at(-1)!.connection));
+  const beatMs = beatMsOf(TIMINGS.leaseMs);
   const stallsMs = chain.calls.slice(1).flatMap((call, index) => {
     const before = chain.calls[index];
     if (servers.makerOf(call) === servers.makerOf(before)) return [];

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Alarm, MAX_TIMER_MS, within } from '../../src/timing/timers';
+import { Alarm, within } from '../../src/timing/timers';
 import { onCleanup } from '../support/cleanup';
 import { recordingLimiter, rowsNamed } from '../support/library';
 import { redisClient, startRedis } from '../support/redis';
@@ -33,9 +33,9 @@ test('at 1 a day, one of 40 rows goes, the process rests, and the last is expect
 
   expect(calls).toHaveLength(1);
   expect(commandsASecond).toBeLessThan(RESTING_COMMANDS_A_SECOND);
-  // The next release is kept on Redis's clock, so no timer waits for it. A process with no work sets the longest there is.
-  const longDelays = timers.mock.calls.map(([, delayMs = 0]) => delayMs).filter((delayMs) => delayMs > 60_000);
-  expect(new Set(longDelays)).toEqual(new Set([MAX_TIMER_MS]));
+  // The next release is kept on Redis's clock. No timer of this process waits for it.
+  expect(timers).toHaveBeenCalled();
+  expect(Math.max(...timers.mock.calls.map(([, delayMs = 0]) => delayMs))).toBeLessThanOrEqual(60_000);
   const last = await limiter.position('crm', '40');
   const daysAway = (Date.parse(last!.expected_release_at!) - Date.parse(calls[0].released_at)) / DAY_MS;
   expect(daysAway).toBeCloseTo(39, 4);

@@ -26,8 +26,8 @@ export function redisClient(url = redisUrl()): Redis {
   return client;
 }
 
-/** Records the scripts that run one operation, by connection and on Redis's clock. Use it on a Redis of the test's own. */
-export async function watchScripts(url: string, operation: string) {
+/** Records the scripts with `text` in an argument, by connection and on Redis's clock. Use it on a Redis of the test's own. */
+export async function watchScripts(url: string, text: string) {
   const client = redisClient(url);
   const monitor = await client.monitor();
   onCleanup(() => monitor.disconnect());
@@ -35,7 +35,8 @@ export async function watchScripts(url: string, operation: string) {
   const echoes = new Set<string>();
   monitor.on('monitor', (seconds: string, [command, ...args]: string[], connection: string) => {
     if (command === 'echo') echoes.add(args[0]);
-    if (command === 'evalsha' && args.includes(operation)) scripts.push({ atMs: Number(seconds) * 1000, connection });
+    if (command === 'evalsha' && args.some((arg) => arg.includes(text)))
+      scripts.push({ atMs: Number(seconds) * 1000, connection });
   });
   /** Gives all that have run by now. */
   return async () => {
