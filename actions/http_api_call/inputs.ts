@@ -22,6 +22,7 @@ export type HttpInputs = {
   body_format?: 'json' | 'form' | 'form_nested';
   omit_empty?: boolean;
   timeout?: string;
+  safe_to_repeat?: boolean;
   reply_rules?: ReplyRule[];
   pick_outputs?: Pair[];
 };
@@ -29,6 +30,9 @@ export type HttpInputs = {
 const DEFAULT_TIMEOUT_SECONDS = '30';
 
 export const timeoutMsOf = ({ timeout = DEFAULT_TIMEOUT_SECONDS }: HttpInputs) => Number(timeout) * 1000;
+
+export const isSafeToRepeat = ({ method, safe_to_repeat }: Pick<HttpInputs, 'method' | 'safe_to_repeat'>) =>
+  safe_to_repeat ?? (method !== 'POST' && method !== 'PATCH');
 
 const MAX_PAIRS = 1000;
 const ENDPOINT_RULE = 'an http:// or https:// URL, which may hold references';
@@ -92,7 +96,7 @@ export const INPUTS: Record<string, InputDefinition> = {
   method: {
     ...selectKind({ GET: 'GET', POST: 'POST', PATCH: 'PATCH', PUT: 'PUT', DELETE: 'DELETE' }),
     label: 'Method',
-    description: 'The HTTP method. A POST or PATCH that gets no reply is not sent again.',
+    description: 'The HTTP method.',
     required: true,
   },
   endpoint: {
@@ -148,6 +152,12 @@ export const INPUTS: Record<string, InputDefinition> = {
     label: 'Time-out in seconds',
     description: 'How long the whole reply may take, from 1 to 900.',
     default: DEFAULT_TIMEOUT_SECONDS,
+  },
+  safe_to_repeat: {
+    ...booleanKind,
+    label: 'Safe to repeat',
+    description:
+      'Whether a call that may have taken effect is sent again. Unless set, yes for GET, PUT and DELETE, and no for POST and PATCH.',
   },
   reply_rules: {
     ...replyRulesKind,
