@@ -11,6 +11,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   format_too_new: 503,
   store_unavailable: 503,
   store_full: 507,
+  store_evicts: 507,
 };
 
 function fail(reply: FastifyReply, status: number, message: string, errors?: Problem[]): void {

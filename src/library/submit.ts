@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { invalidValue, refusal, refuseIfAny, show, type Problem } from '../plugin/errors';
-import { storeFull } from '../store/store';
+import { rowsRefused } from '../store/store';
 import { checkName, isRecord, MAX_ROW_BYTES } from '../plugin/values';
 import type { Cost } from '../plugin/action';
 import { notConfigured, ROWS_PER_SCRIPT, type Limiters } from '../gate/limiter/limiters';
@@ -46,7 +46,7 @@ export async function submit(limiters: Limiters, id: string, sent: unknown) {
       data: rows.some((row) => row.data) ? rows.map((row) => row.data) : undefined,
       costs: rows.some((row) => row.cost) ? rows.map((row) => row.cost ?? false) : undefined,
     });
-    if (reply.refused) throw reply.refused === 'store_full' ? storeFull() : notConfigured(id);
+    if (reply.refused) throw reply.refused === 'not_configured' ? notConfigured(id) : rowsRefused(reply.refused);
     added += reply.added;
     roomBytes = undefined;
   }

@@ -18,7 +18,7 @@ const SETTINGS = {
   unixsocket: SOCKET_NAME,
   unixsocketperm: '600',
   appendonly: 'yes',
-  appendfsync: 'everysec',
+  appendfsync: 'always',
   save: '',
   'maxmemory-policy': 'noeviction',
   loglevel: 'warning',

@@ -51,8 +51,11 @@ export function connect(connection: Connection, patient: boolean, isClosed = () 
   const reconnectOnError = patient ? (error: Error) => refusesWrites(error) && AND_RESEND : isWrongServer;
   const options = { ...shared, ...perNode, retryStrategy, reconnectOnError };
   if (typeof connection === 'string') return settingsOf(connection).duplicate(options);
-  if (!isClient(connection)) return new Redis({ ...connection, ...options });
-  if (!connection.isCluster) return (connection as Redis).duplicate(options);
+  // After a fail-over under Sentinel, the old primary takes writes for some seconds more, and then loses them. The
+  // detector leaves it at once. A client holds `false` whether or not its owner asked for that, so it gets one too.
+  const detecting = { failoverDetector: true };
+  if (!isClient(connection)) return new Redis({ ...detecting, ...connection, ...options });
+  if (!connection.isCluster) return (connection as Redis).duplicate({ ...detecting, ...options });
   const cluster = connection as Cluster;
   return cluster.duplicate([], {
     ...shared,

@@ -1,7 +1,7 @@
 import { toError } from '../plugin/errors';
 import { replyTimeout } from '../timing/timers';
 import type { Client } from './connection';
-import { explainRedisError, refusesWrites, unavailable } from './redis-errors';
+import { explainRedisError, isSlotMoving, refusesWrites, unavailable } from './redis-errors';
 import type { Script } from './script';
 
 /** One connection on which a script answers or fails promptly, and is never sent twice. */
@@ -40,8 +40,9 @@ export class Link {
       return (await this.inTime(this.evaluate(script, key, args))) as string[];
     } catch (error) {
       const cause = Object.assign(toError(error), { message: script.locate(toError(error).message) });
-      if (refusesWrites(cause)) this.onOutage(unavailable(cause.message));
-      throw explainRedisError(cause);
+      const explained = explainRedisError(cause);
+      if (refusesWrites(cause) || isSlotMoving(cause)) this.onOutage(explained);
+      throw explained;
     }
   }
 

@@ -4,12 +4,17 @@ import { RowgateError } from '../plugin/errors';
 const WRONG_SERVER = /\b(READONLY|MASTERDOWN)\b/;
 /** Redis is up but takes no writes: it is loading, its disk is full, or it lacks replicas. */
 const NO_WRITES = /\b(LOADING|MISCONF|NOREPLICAS)\b/;
+/** The namespace's Cluster slot is on its way to another node. Redis 7.0 words that in one way, and 7.2 in two. */
+const SLOT_MOVING = /access a non local key|during rehashing of the slot/;
 const PASSING = /\b(BUSY|CLUSTERDOWN|TRYAGAIN)\b/;
 
 export const isWrongServer = ({ message }: Error): boolean => WRONG_SERVER.test(message);
 
 /** Redis refuses a script at its first write, so a refused one has changed nothing and can be sent again. */
 export const refusesWrites = (error: Error): boolean => isWrongServer(error) || NO_WRITES.test(error.message);
+
+/** A script finds this out with its first read (store.lua), so it has changed nothing either. */
+export const isSlotMoving = ({ message }: Error): boolean => SLOT_MOVING.test(message);
 
 /** Redis's words, if it refuses writes for a reason that will not pass by itself. */
 export const lastingRefusalOf = ({ message }: Error): string | undefined =>
@@ -33,6 +38,7 @@ export function explainRedisError(error: Error): Error {
     return new RowgateError('store_full', 'Redis is at its memory limit. Raise maxmemory or delete finished rows.');
   }
   if (error.name === 'MaxRetriesPerRequestError') return unavailable('the connection was lost.');
+  if (isSlotMoving(error)) return unavailable('its Cluster slot is being moved to another node.');
   const isFault = error.name === 'ReplyError' && !refusesWrites(error) && !PASSING.test(error.message);
   return isFault ? error : unavailable(error.message);
 }

@@ -54,7 +54,14 @@ export function asList<T>(list: T[] | undefined): T[] {
   return Array.isArray(list) ? list : [];
 }
 
-export function storeFull(): RowgateError {
+/** `why` is what `server.whyNoRows` gave. */
+export function rowsRefused(why: string): RowgateError {
+  if (why !== 'full') {
+    return new RowgateError(
+      'store_evicts',
+      `Redis could delete waiting rows, so no rows were added: its maxmemory-policy is ${why}. Set it to noeviction.`,
+    );
+  }
   return new RowgateError(
     'store_full',
     'Redis is nearly out of memory, so no rows were added. Let the backlog drain, delete rows, or raise maxmemory.',

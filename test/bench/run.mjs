@@ -1,5 +1,5 @@
-// npm run bench -- [trial...] [--rounds 3] [--only <text of a case's label>] [--aof] [--plot <file.svg>]
-//   [--short] [--seconds <how long call-cost, idle and exact-number measure>] [--beside <folder of another built checkout>]
+// npm run bench -- [trial...] [--rounds 3] [--only <text of a case's label>] [--aof everysec|always]
+//   [--plot <file.svg>] [--short] [--seconds <how long call-cost, idle and exact-number measure>] [--beside <folder of another built checkout>]
 // Runs rowgate and its peers in turn on one Redis, and prints each figure's median with its range.
 import { fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -36,7 +36,7 @@ const { values: options, positionals } = parseArgs({
     seconds: { type: 'string' },
     beside: { type: 'string' },
     only: { type: 'string', default: '' },
-    aof: { type: 'boolean', default: false },
+    aof: { type: 'string' },
     plot: { type: 'string' },
   },
 });
@@ -49,7 +49,8 @@ async function startRedis() {
   const { port } = probe.address();
   await once(probe.close(), 'close');
   const cwd = mkdtempSync(join(tmpdir(), 'rowgate-bench-'));
-  const settings = { bind: '127.0.0.1', port, save: '', appendonly: options.aof ? 'yes' : 'no' };
+  const disk = options.aof ? { appendonly: 'yes', appendfsync: options.aof } : { appendonly: 'no' };
+  const settings = { bind: '127.0.0.1', port, save: '', ...disk };
   const args = Object.entries({ ...settings, 'slowlog-log-slower-than': 5000, 'slowlog-max-len': 10_000 });
   const child = spawn(
     'redis-server',

@@ -39,6 +39,7 @@ describe("rowgate's own Redis", () => {
     const setting = async (name: string) => ((await client.config('GET', name)) as string[])[1];
 
     expect(await setting('appendonly')).toBe('yes');
+    expect(await setting('appendfsync')).toBe('always');
     expect(await setting('maxmemory-policy')).toBe('noeviction');
     expect(await setting('port')).toBe('0');
     expect(statSync(folder).mode & 0o777).toBe(0o700);

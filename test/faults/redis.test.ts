@@ -1,3 +1,4 @@
+import { FASTEST, recordingLimiter, rowsNamed } from '../support/library';
 import { redisClient, startRedis } from '../support/redis';
 import { numberedRows } from '../support/server';
 import { useLease, useTimings } from '../support/timings';
@@ -66,6 +67,23 @@ test.each([
   await limiter.post('/resume');
   expect(await chain.expectComplete()).toHaveLength(30);
   expectOnceEach(chain.calls, 30);
+});
+
+test('a Redis that could evict rows is given none, by the server or the library, until that is mended', async () => {
+  const redis = await startRedis(['--maxmemory', '1gb', '--maxmemory-policy', 'allkeys-lfu']);
+  const chain = await chainTo((await fleet(redis.url).start()).api, [paced()]);
+  const { limiter } = await recordingLimiter(FASTEST, { connection: redis.url });
+  const message = expect.stringContaining('maxmemory-policy is allkeys-lfu');
+
+  const refused = await chain.sheet.request('POST', '/rows', { rows: numberedRows(1) });
+  expect(refused).toMatchObject({ status: 507, body: { message } });
+  await expect(limiter.submit('crm', rowsNamed('a'))).rejects.toMatchObject({ code: 'store_evicts', message });
+
+  // With no limit, Redis never evicts.
+  await redisClient(redis.url).config('SET', 'maxmemory', 0);
+  await chain.add(1);
+  expect(await chain.expectComplete()).toHaveLength(1);
+  expect(await limiter.submit('crm', rowsNamed('a'))).toEqual({ added: 1, duplicates: 0 });
 });
 
 test('at start, it warns of a Redis that evicts keys or keeps nothing on disk, and of no other', async () => {

@@ -1,4 +1,4 @@
-import { asList, storeFull, type TextProgram } from '../../store/store';
+import { asList, rowsRefused, type TextProgram } from '../../store/store';
 import { labelsOf, type Counts, type RowSet } from '../labels';
 import type { Row, RowRange, Stored } from '../model';
 import { decodeRow, encodeRow, newRev, type Change, type CommitResult, type Consequences } from './records';
@@ -27,8 +27,9 @@ export class RowStore {
   constructor(private readonly call: TextProgram) {}
 
   async reserve(sheet: string, count: number, bytes: number): Promise<{ now: number; firstSeq: number }> {
-    const { result } = await this.call<{ now: number; lastSeq?: number }>('rows.reserve', { sheet, count, bytes });
-    if (result.lastSeq === undefined) throw storeFull();
+    type Reply = { now: number; lastSeq: number } | { refused: string };
+    const { result } = await this.call<Reply>('rows.reserve', { sheet, count, bytes });
+    if ('refused' in result) throw rowsRefused(result.refused);
     return { now: result.now, firstSeq: result.lastSeq - count + 1 };
   }
 

@@ -134,9 +134,10 @@ ops['rows.commit'] = function(args)
   return made
 end
 
--- {sheet, count, bytes}. Hands out the numbers for new rows. Replies {now, lastSeq}, or {} if Redis has no room.
+-- {sheet, count, bytes}. Hands out the numbers for new rows. Replies {now, lastSeq}, or {refused: why}.
 ops['rows.reserve'] = function(args)
-  if not server.hasRoomFor(args.bytes) then return {} end
+  local refused = server.whyNoRows(args.bytes)
+  if refused then return { refused = refused } end
   -- A workflow that was deleted a moment ago must not get a key again. `rows.add` turns its rows down.
   if call('HEXISTS', workflowsKey, args.sheet) == 0 then return { now = now, lastSeq = args.count } end
   return { now = now, lastSeq = call('HINCRBY', sheetKey(args.sheet, 'state'), 'seq', args.count) }

@@ -8,11 +8,15 @@ local function info(section)
   return function(name) return type(text) == 'string' and string.match(text, '\n' .. name .. ':(%S+)') or nil end
 end
 
--- New rows are refused well before Redis's limit, so that the rows it has can finish.
-function server.hasRoomFor(bytes)
+-- Why new rows cannot be taken, if so: 'full', or the policy under which Redis would delete them to make room.
+-- They are refused well before Redis's limit, so that the rows it has can finish.
+function server.whyNoRows(bytes)
   local memory = info('memory')
   local limit = tonumber(memory('maxmemory')) or 0
-  return limit == 0 or tonumber(memory('used_memory')) + bytes <= limit * MEMORY_SHARE
+  if limit == 0 then return nil end
+  local policy = memory('maxmemory_policy') or ''
+  if string.find(policy, '^allkeys') then return policy end
+  return tonumber(memory('used_memory')) + bytes > limit * MEMORY_SHARE and 'full' or nil
 end
 
 store.opsOnAnyFormat['store.durability'] = function()

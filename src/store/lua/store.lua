@@ -35,7 +35,9 @@ local store = {
   wakes = {},
 }
 
-local stamp = call('MGET', store.formatKey, store.migrationKey)
+-- While a Cluster slot moves, each of its two nodes has only some of the keys, and refuses a command on several keys
+-- unless it has them all. The key `nothing` never exists, so the script then ends here, before it has done anything.
+local stamp = call('MGET', store.formatKey, store.migrationKey, prefix .. 'nothing')
 local format, isMigrating = tonumber(stamp[1]), stamp[2]
 local reply, faults, events, refusal, finishers = { '' }, nil, nil, nil, {}
 

@@ -8,7 +8,7 @@ import { spawnNode, startServe } from '../serve.mjs';
 
 const PEER = fileURLToPath(new URL('../peer-sender.mjs', import.meta.url));
 
-export const cases = [1, 40, 100, 200].flatMap((count) =>
+export const cases = [1, 20, 40, 100, 200].flatMap((count) =>
   ['rowgate', 'bullmq'].map((contender) => ({ label: `${count} x ${contender}`, count, contender })),
 );
 

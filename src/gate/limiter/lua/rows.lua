@@ -52,11 +52,12 @@ local function accept(limiter, rowId, args, index)
 end
 
 -- {id, rowIds, lanes?, data?, costs?, roomBytes?}. The lists run in step: '' means no data, and false no cost.
--- Replies {added}, or {refused: code} having stored nothing.
+-- Replies {added}, or {refused: why} having stored nothing.
 ops['limiter.submit'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter or limiter.rare.isIncomplete then return { refused = 'not_configured' } end
-  if args.roomBytes and not server.hasRoomFor(args.roomBytes) then return { refused = 'store_full' } end
+  local refused = args.roomBytes and server.whyNoRows(args.roomBytes)
+  if refused then return { refused = refused } end
   limiters.edit(args.id)
   if limiter.flying > 0 then
     local fields = {}
