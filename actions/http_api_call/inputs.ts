@@ -4,6 +4,7 @@ import { booleanKind, cleaningText, selectKind, type InputDefinition, type Input
 import { parseSettings } from '../../src/plugin/long-numbers';
 import { referencesIn } from '../../src/plugin/references';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, toText, type Values } from '../../src/plugin/values';
+import { allowedHostsKind } from './allowed-hosts';
 import { isEndpointTemplate } from './endpoint';
 import { replyRulesKind, type ReplyRule } from './reply-rules';
 
@@ -25,6 +26,7 @@ export type HttpInputs = {
   safe_to_repeat?: boolean;
   reply_rules?: ReplyRule[];
   pick_outputs?: Pair[];
+  allowed_hosts?: string[];
 };
 
 const DEFAULT_TIMEOUT_SECONDS = '30';
@@ -168,6 +170,12 @@ export const INPUTS: Record<string, InputDefinition> = {
     ...picksKind,
     label: 'Outputs to keep',
     description: 'A name for each, and its path in the reply. With none, the whole reply is kept.',
+  },
+  allowed_hosts: {
+    ...allowedHostsKind,
+    label: 'Allowed hosts',
+    description: "The hosts that may be sent this step's secrets, where a row or a reply names the host. * allows any.",
+    example: '*.example.com',
   },
 };
 

@@ -10,6 +10,7 @@ export interface InputKind {
     | 'string'
     | 'select'
     | 'boolean'
+    | 'list'
     | 'pairs'
     | 'json_pairs'
     | 'conditions'

@@ -16,6 +16,7 @@ const DECIMAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i;
 const BOOLEANS = { true: true, yes: true, 1: true, false: false, no: false, 0: false };
 
 export const REFERENCE_TYPES = {
+  text: { rule: 'text', read: toText },
   number: {
     rule: 'a number such as 12 or -3.50',
     read(value, readNumber) {

@@ -86,7 +86,7 @@ export const valueOf = (reference: Reference, lookup: Lookup): unknown => refere
 
 function typedValueOf(reference: Reference, type: TypeName, lookup: Lookup, readNumber: ReadNumber): unknown {
   const value = valueOf(reference, lookup) ?? '';
-  if (typeof value === 'string' && value.trim() === '') return null;
+  if (type !== 'text' && typeof value === 'string' && value.trim() === '') return null;
   const typed = REFERENCE_TYPES[type].read(value, readNumber);
   if (typed !== undefined) return typed;
   const got = reference.source === 'secret' ? '' : `; got ${show(value)}`;
