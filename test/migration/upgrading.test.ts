@@ -95,7 +95,7 @@ test('a throttle migrates nothing, so the old limiters beside it keep working', 
 });
 
 test.each(RELEASES.flatMap((release) => AREAS.map((area) => [area, release] as const)))(
-  'in the area %s, the scripts of %s scripts say to upgrade and write nothing, from the first piece on',
+  'in the area %s, the scripts of %s say to upgrade and write nothing, from the first piece on',
   async (area, release) => {
     const restored = await restore(release);
     const { fixture, redis, stored, views } = restored;
