@@ -22,9 +22,10 @@ export const filter: Action<{ path_conditions: ConditionGroup[] }> = {
   schema,
   stopsRows: true,
   problems: (_, surroundings) => protectsNothing(surroundings, 'keeps no row from being sent'),
+  passes: ({ path_conditions }, lookup) => meets(path_conditions, lookup),
 
   run: ({ path_conditions }, { lookup }) =>
     meets(path_conditions, lookup)
       ? { type: 'complete' }
-      : { type: 'stop', reason: 'The row does not meet path_conditions.' },
+      : { type: 'stop', reason: 'The row does not meet the conditions.' },
 };

@@ -6,7 +6,8 @@ import { CONNECT_WITHIN_MS } from '../../src/http/connect';
 import { resolveEndpoint } from './endpoint';
 import { INPUTS, repeatedNames, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
-import { unsetSecrets } from './problems';
+import { callProblems } from './problems';
+import { refuseUnlessAllowed } from './refuse-host';
 import { buildRequest, previewRequest } from './request';
 import { Secrets } from './secrets';
 import { send } from '../../src/http/send';
@@ -19,13 +20,13 @@ export const httpApiCall: Action<HttpInputs> = {
   description: 'Calls an API once for each row. The top-level keys of a JSON reply become outputs.',
   inputs: INPUTS,
   rules: RULES,
-  outputs: [{ name: 'response_body', type: 'json', description: 'The reply, if it is not a JSON object.' }],
+  outputs: [{ name: 'response_body', type: 'json', description: 'The whole reply.' }],
   outputsFor: ({ pick_outputs: picks }) =>
     picks?.length ? picks.map(({ name }) => ({ name, type: 'json' })) : undefined,
   schema,
   makesCall: true,
   warn: repeatedNames,
-  problems: unsetSecrets,
+  problems: callProblems,
   preview: previewRequest,
   longestRunMs: (inputs) => CONNECT_WITHIN_MS + timeoutMsOf(inputs),
 
@@ -43,6 +44,7 @@ export const httpApiCall: Action<HttpInputs> = {
     const secrets = new Secrets(context.secretNames);
     try {
       const request = buildRequest(inputs, secrets.lookupWith(lookup), callId);
+      if (request.isHostFromRow) refuseUnlessAllowed(inputs, secrets.lookupWith(lookup), context.earlierHosts());
       if (request.basicToken) secrets.add(request.basicToken);
       const result = await send(request, timeoutMsOf(inputs), depart);
       const length = result.type === 'reply' ? result.text.length : 0;

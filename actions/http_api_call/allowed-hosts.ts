@@ -1,4 +1,4 @@
-/** Keeps a step's secrets from a host that a row or a reply has named. */
+/** The input `allowed_hosts`. refuse-host.ts applies it. */
 import type { InputKind } from '../../src/plugin/inputs';
 
 const MAX_HOSTS = 100;

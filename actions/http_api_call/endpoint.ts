@@ -22,14 +22,25 @@ function refuse(cause: string): never {
   throw new RowgateError('invalid_endpoint', `endpoint cannot be called for this row: ${cause}`);
 }
 
-/** `isHostFromRow` says that row data chose the host, which must then be a public one. */
+export interface Endpoint {
+  url: URL;
+  /** Row data chose some of the host or the port. The host must then be a public one. */
+  isHostFromRow: boolean;
+  /** The end of the host's name that no row can change, such as `.myshopify.com`. A whole name has a dot before it. */
+  typedHostEnd: string;
+}
+
+/** Stands for row text in a host. No URL can hold it there. */
+const FROM_ROW = '<';
+
 export function resolveEndpoint(
   { endpoint, method }: { endpoint: string; method: string },
   lookup: Lookup,
-): { url: URL; isHostFromRow: boolean } {
+): Endpoint {
   const parts = parseTemplate(endpoint);
   let text = '';
   let withoutRowText = '';
+  let typed = '';
   let isHostFromRow = false;
   /** The references that gave nothing, by the number of their segment. */
   const empties = new Map<number, string>();
@@ -41,14 +52,17 @@ export function resolveEndpoint(
     if (typeof part === 'string' || (namesHost && part.source === 'secret')) {
       text += value;
       withoutRowText += value;
+      typed += value;
     } else if (namesHost) {
       const piece = text === '' ? urlStart(value.trim(), rest) : hostPiece(value.trim(), text);
       isHostFromRow = true;
+      typed += text === '' ? `//${FROM_ROW}` : FROM_ROW;
       text += piece;
       withoutRowText += piece;
     } else {
       text += percentEncode(value);
       withoutRowText += 'x';
+      typed += FROM_ROW;
       if (value === '' && !/[?#]/.test(text)) empties.set(segmentsOf(text).length - 1, part.text);
     }
   });
@@ -64,7 +78,9 @@ export function resolveEndpoint(
   // URL parsers resolve `..` even when it is percent-encoded.
   const dotSegments = (url: string) => url.split(/[?#]/, 1)[0]?.match(DOT_SEGMENT)?.length;
   if (dotSegments(text) !== dotSegments(withoutRowText)) refuse('a value of "." or ".." would change its path.');
-  return { url: httpUrl(text) ?? refuse('it does not come out as an http:// or https:// URL.'), isHostFromRow };
+  const url = httpUrl(text) ?? refuse('it does not come out as an http:// or https:// URL.');
+  const typedHost = (segmentsOf(typed)[2] ?? '').replace(/^.*@/s, '').replace(/:[^\]]*$/, '');
+  return { url, isHostFromRow, typedHostEnd: `.${typedHost}`.toLowerCase().split(FROM_ROW).at(-1) ?? '' };
 }
 
 const segmentsOf = (url: string) => url.replace(/[?#].*/s, '').split(/[/\\]/);

@@ -1,6 +1,6 @@
 /** Turns a reply into a cell's outputs. */
 import { parseKeepingIds } from '../../src/plugin/long-numbers';
-import { readPath } from '../../src/plugin/references';
+import { readOutput, readPath, WHOLE_REPLY } from '../../src/plugin/references';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, type Values } from '../../src/plugin/values';
 import type { Pair } from './inputs';
 import type { Reply } from '../../src/http/send';
@@ -15,18 +15,27 @@ export function parseReply(text: string): unknown {
   }
 }
 
-function allOutputs({ status, headers, text }: Reply, json: unknown): Values {
-  if (status === 303) return { ...(isRecord(json) && json), location: headers.location ?? '' };
-  return isRecord(json) ? json : { response_body: json === undefined ? text : json };
+/** A record's own `location`, such as a town, is not replaced by the header, except in a 303, which is about nothing else. */
+function locationOf({ status, headers }: Reply, json: unknown): Values | undefined {
+  if (status === 303) return { location: headers.location ?? '' };
+  const isTaken = isRecord(json) && Object.hasOwn(json, 'location');
+  return status < 300 && headers.location && !isTaken ? { location: headers.location } : undefined;
 }
 
 export function outputsOf(reply: Reply, json: unknown, picks: Pair[] = []): { outputs: Values; warning?: string } {
-  const all = allOutputs(reply, json);
+  const whole = { [WHOLE_REPLY]: json === undefined ? reply.text : json };
+  const location = locationOf(reply, json);
+  // Where the outputs are the reply and nothing else, `readOutput` gives them as the whole reply, which saves a copy.
+  const isJustReply = isRecord(json) && !location && !Object.hasOwn(json, WHOLE_REPLY);
+  const all = isJustReply ? json : { ...(isRecord(json) && json), ...whole, ...location };
   if (picks.length === 0) return { outputs: all };
 
-  const found = picks.map(({ value: path }) => readPath(Array.isArray(json) && /^\d/.test(path) ? json : all, path));
+  const found = picks.map(({ value: path }) =>
+    Array.isArray(json) && /^\d/.test(path) ? readPath(json, path) : readOutput(all, path),
+  );
   const outputs = Object.fromEntries(picks.map(({ name }, index) => [name, found[index] ?? null]));
   if (found.some((value) => value !== undefined)) return { outputs };
-  // The reply is not kept, so a mistyped path would otherwise lose every answer without a word.
-  return { outputs, warning: `The reply has nothing at ${picks.map(({ value }) => value).join(' or ')}.` };
+  // A mistyped path would otherwise lose every answer, and the call cannot always be made again.
+  const paths = picks.map(({ value }) => value).join(' or ');
+  return { outputs: { ...outputs, ...whole }, warning: `The reply has nothing at ${paths}.` };
 }

@@ -1,10 +1,28 @@
-import type { ChainProblem } from '../../src/plugin/chain-problems';
+import type { ChainProblem, Surroundings } from '../../src/plugin/chain-problems';
 import { hasCode, toError } from '../../src/plugin/errors';
-import { referencesIn } from '../../src/plugin/references';
+import { parseTemplate, referencesIn } from '../../src/plugin/references';
+import type { HttpInputs } from './inputs';
+import { holdsSecret } from './refuse-host';
 import { Secrets } from './secrets';
 
+export function callProblems(inputs: Partial<HttpInputs>, surroundings: Surroundings): ChainProblem[] {
+  return [...unsetSecrets(inputs), ...noHostAllowed(inputs, surroundings)];
+}
+
+/** The row names the whole host, and nothing says which hosts may have the secret, so every row would fail. */
+function noHostAllowed(inputs: Partial<HttpInputs>, { before }: Surroundings): ChainProblem[] {
+  const [host, next = ''] = parseTemplate((inputs.endpoint ?? '').replace(/^https?:\/\//i, ''));
+  const isFromRow = typeof host === 'object' && host.source !== 'secret' && !host.digits;
+  if (!isFromRow || typeof next !== 'string' || !/^([/?#]|$)/.test(next) || !holdsSecret(inputs)) return [];
+  if (inputs.allowed_hosts?.length || before.some((step) => step.host !== undefined)) return [];
+  const message =
+    `This call holds a secret, and ${host.text} names its host, so no row would be sent. ` +
+    'List the hosts that may have the secret in Allowed hosts (allowed_hosts).';
+  return [{ code: 'host_not_allowed', message }];
+}
+
 /** An unset secret would fail every row, one slot at a time. */
-export function unsetSecrets(inputs: object): ChainProblem[] {
+function unsetSecrets(inputs: object): ChainProblem[] {
   const lookup = new Secrets().lookupWith(() => undefined);
   const messages = new Set<string>();
   for (const reference of referencesIn(inputs).filter(({ source }) => source === 'secret')) {

@@ -1,9 +1,9 @@
 /** `reply_rules`: the user's own verdicts, which go before the table. */
-import { meets, type ConditionGroup } from '../../src/plugin/conditions';
+import { meets, OPERATORS, type Condition, type ConditionGroup } from '../../src/plugin/conditions';
 import { conditionsKind } from '../../src/plugin/conditions-input';
-import { hasCode } from '../../src/plugin/errors';
+import { hasCode, invalidValue, type Problem } from '../../src/plugin/errors';
 import type { InputKind } from '../../src/plugin/inputs';
-import { readPath, type Lookup, type Reference } from '../../src/plugin/references';
+import { readPath, referencesIn, type Lookup, type Reference } from '../../src/plugin/references';
 import { isRecord, type Values } from '../../src/plugin/values';
 import { VERDICTS, type VerdictName } from '../../src/http/replies/table';
 
@@ -62,6 +62,19 @@ function cleanRule(rule: unknown): unknown {
 const groupsOf = (rules: unknown) => (rules as ReplyRule[]).flatMap((rule) => rule.if);
 const isOfReply = ({ source, path: [field = ''] }: Reference) => source === 'reply' && FIELDS.includes(field);
 
+const STATUS_RULE =
+  'one status each, such as "404" and "410" as two values. For every 4xx, use "is between" with "400" and "499"';
+
+/** A status is three digits, so `4xx` or `404, 410` would never match. */
+function checkStatuses(field: string, { variable, operator, values = [] }: Condition): Problem[] {
+  const { takes, seeksPart } = OPERATORS[operator];
+  if (takes !== 'some' || !/^\{\{\s*reply\.status\s*(\|[^{}]*)?\}\}$/.test(variable)) return [];
+  const status = seeksPart ? /^\d{0,3}$/ : /^\d{3}$/;
+  return values
+    .filter((value) => referencesIn(value).length === 0 && !status.test(value.trim()))
+    .map((value) => ({ ...invalidValue(`${field}: the values for the status`, STATUS_RULE, value), field }));
+}
+
 export const replyRulesKind: InputKind = {
   type: 'reply_rules',
   rule: `a list of at most ${MAX_RULES} {if, then}`,
@@ -76,6 +89,9 @@ export const replyRulesKind: InputKind = {
     },
   },
   clean: (rules) => (Array.isArray(rules) ? rules.map(cleanRule) : rules),
-  check: (field, rules) => conditionsKind.check?.(field, groupsOf(rules)) ?? [],
+  check: (field, rules) => [
+    ...(conditionsKind.check?.(field, groupsOf(rules)) ?? []),
+    ...groupsOf(rules).flatMap(({ conditions }) => conditions.flatMap((condition) => checkStatuses(field, condition))),
+  ],
   references: (rules) => conditionsKind.references?.(groupsOf(rules)).filter((found) => !isOfReply(found)) ?? [],
 };

@@ -67,7 +67,7 @@ export const INPUTS: Record<string, InputDefinition> = {
   },
   send_hours: {
     type: 'string',
-    rule: 'a start and an end such as 09:00-17:00',
+    rule: 'a start and an end such as 09:00-17:00, or 22:00-06:00 overnight',
     schema: { type: 'string', pattern: `^${TIME}-(${TIME}|24:00)$` },
     clean: cleaningText(cleanHours),
     check: (field, hours) =>

@@ -26,6 +26,7 @@ export function limiterProblems(inputs: Inputs, surroundings: Surroundings): Cha
     ...protectsNothing(surroundings, 'slows no call down'),
     ...(nextLimiter && calls.length === 0 ? [limiterBehindLimiter(nextLimiter)] : []),
     ...unpacedCalls(calls, inputs),
+    ...callsAhead(surroundings),
     ...(inputs.daily_limit === undefined ? [] : wastedSlots(after)),
     ...constantKey(inputs.key, surroundings),
     ...excludesEveryRow(inputs.exclude),
@@ -52,6 +53,19 @@ function unpacedCalls([first, ...later]: Neighbour[], { shared_limit }: Inputs):
   return later
     .filter((call) => shared_limit === undefined || goesElsewhere(call))
     .map(({ id }) => ({ stepId: id, code: 'pace_not_kept', message }));
+}
+
+/** Calls that stand before every limiter go as fast as they can, and use up what the host allows the paced ones. */
+function callsAhead({ before, after }: Surroundings): ChainProblem[] {
+  if (before.some((step) => step.parksRows)) return [];
+  return before.flatMap(({ id, host }) => {
+    const paced = host === undefined ? undefined : after.find((step) => step.host === host);
+    if (!paced) return [];
+    const message =
+      `This call goes to the same host as ${show(paced.title)}, but no limiter comes before it, so it is not paced. ` +
+      'Put both calls behind a limiter with a shared limit, which counts every call to one host.';
+    return [{ stepId: id, code: 'pace_not_kept', message }];
+  });
 }
 
 function wastedSlots(after: Neighbour[]): ChainProblem[] {

@@ -1,8 +1,11 @@
 import type { Action } from '../plugin/action';
 import { missingInputs } from '../plugin/configure';
-import { RowgateError, show } from '../plugin/errors';
-import { lookupIn, referencesIn, type Lookup, type Reference, type Scope } from '../plugin/references';
+import { RowgateError, show, type Problem } from '../plugin/errors';
+import { faultsOf, isUnresolved } from '../plugin/faults';
+import { lookupIn, referencesIn, type Lookup, type Scope } from '../plugin/references';
 import { slug } from '../plugin/slug';
+import { stepTitle } from '../plugin/step-title';
+import type { Sources } from '../plugin/unresolved';
 import { own, toBoolean, toNumber, type Values } from '../plugin/values';
 import { isFinished, type Row, type Step, type Workflow } from './model';
 import type { Column } from './views';
@@ -20,12 +23,13 @@ function asDeclared(value: unknown, type: Column['type']): unknown {
   return (isExact ? toNumber(value) : undefined) ?? value;
 }
 
-/** A workflow with its actions: what can be asked of its steps and columns. */
+/** A workflow with its actions: what can be asked of its steps and columns. It remembers answers: see `afresh`. */
 export class Chain {
   readonly columns: SluggedColumn[];
   /** By name and by slug. */
   readonly columnsByName = new Map<string, SluggedColumn>();
   private secrets?: string[];
+  private readonly faultsByStep = new Map<Step, Problem[]>();
 
   constructor(
     readonly workflow: Workflow,
@@ -35,6 +39,11 @@ export class Chain {
   ) {
     this.columns = workflow.columns.map(({ name, type }) => ({ name, type, slug: slug(name) }));
     for (const column of this.columns) this.columnsByName.set(column.slug, column).set(column.name, column);
+  }
+
+  /** The chain as it is after its workflow has been changed in place. */
+  afresh(): Chain {
+    return new Chain(this.workflow, this.actions, this.rev);
   }
 
   get id(): string {
@@ -62,6 +71,16 @@ export class Chain {
     return action;
   }
 
+  /** What people call the step. */
+  title(step: Step): string {
+    return stepTitle(step.id, step.name, this.action(step).name);
+  }
+
+  /** What people call one of the step's inputs. */
+  label(step: Step, field: string): string {
+    return this.action(step).inputs[field]?.label ?? field;
+  }
+
   /** Names a step within the namespace. A limiter step's is its limiter's id. */
   keyOf(stepId: string): string {
     return `${this.id}:${stepId}`;
@@ -80,14 +99,35 @@ export class Chain {
     return this.before(step).findLast((earlier) => this.action(earlier).parksRows);
   }
 
-  /** The ids of the steps that lack inputs, or undefined if none does. */
+  /** The ids of the steps that are not set up, or undefined if there is none. */
   unconfigured(): string[] | undefined {
     const ids = this.steps.filter((step) => !this.isSetUp(step)).map(({ id }) => id);
     return ids.length > 0 ? ids : undefined;
   }
 
+  /** No row runs a step that is not set up: one that lacks inputs, or has a fault. */
   isSetUp(step: Step): boolean {
-    return missingInputs(this.action(step), step.inputs).length === 0;
+    return missingInputs(this.action(step), step.inputs).length === 0 && this.faults(step).length === 0;
+  }
+
+  /** The step's references to nothing, and whatever Configure Action would refuse in it today. */
+  faults(step: Step): Problem[] {
+    let faults = this.faultsByStep.get(step);
+    if (faults) return faults;
+    faults = faultsOf(this.action(step), step.inputs, step.run_if?.conditions, this.sources(step)).map((fault) => ({
+      ...fault,
+      message: fault.message.replace(/^\w+/, (word) => (word === fault.field ? this.label(step, word) : word)),
+    }));
+    this.faultsByStep.set(step, faults);
+    return faults;
+  }
+
+  /** Where the step's calls go, if that does not depend on the row: two quite different rows share it. */
+  fixedHost(step: Step): string | undefined {
+    const action = this.action(step);
+    if (missingInputs(action, step.inputs).length > 0) return undefined;
+    const [one, other] = ['a', 'b'].map((value) => action.hostOf?.(step.inputs, () => value));
+    return one === other ? one : undefined;
   }
 
   /** The limiters that have a call somewhere after them. */
@@ -103,30 +143,27 @@ export class Chain {
     return this.secrets;
   }
 
-  /** Whether a reference in this step's inputs can have a value. */
-  resolves(step: Step, { source, path }: Reference): boolean {
-    const [name] = path;
-    if (!name) return false;
-    if (source === 'input') return this.columnsByName.has(slug(name));
-    if (source === 'secret') return this.action(step).makesCall === true;
-    const earlier = this.before(step).find(({ id }) => id === source);
-    if (!earlier) return false;
-    const action = this.action(earlier);
-    const chosen = action.outputsFor?.(earlier.inputs);
-    // Unless its outputs were chosen, a call has whatever the reply holds.
-    if (!chosen && action.makesCall) return true;
-    return (chosen ?? action.outputs).some((output) => `${path.join('.')}.`.startsWith(`${output.name}.`));
+  sources(step: Step): Sources {
+    const place = this.steps.indexOf(step);
+    const steps = this.steps.map((other, index) => {
+      const action = this.action(other);
+      // Unless its outputs were chosen, a call has whatever the reply holds.
+      const outputs = action.outputsFor?.(other.inputs) ?? (action.makesCall ? undefined : action.outputs);
+      const source = { title: this.title(other), isEarlier: index < place, outputs: outputs?.map(({ name }) => name) };
+      return [other.id, source] as const;
+    });
+    const columns = new Set(this.columns.map((column) => column.slug));
+    return { columns, steps: new Map(steps), readsSecrets: this.action(step).makesCall === true };
   }
 
   /** An `exclude` that reads nothing could let every row past its limit, so no edit may leave one. */
   refuseBrokenReferences(): void {
     for (const step of this.steps) {
-      for (const [name, input] of Object.entries(this.action(step).inputs)) {
-        if (!input.mustResolve || step.inputs[name] === undefined) continue;
-        const broken = input.references?.(step.inputs[name]).find((reference) => !this.resolves(step, reference));
-        if (broken)
-          throw new RowgateError('conflict', `The ${name} of ${step.id} needs ${broken.text}. Change it first.`);
-      }
+      const { inputs } = this.action(step);
+      const broken = this.faults(step).find((fault) => isUnresolved(fault) && inputs[fault.field]?.mustResolve);
+      if (!broken) continue;
+      const message = `This would break ${show(this.title(step))}. ${broken.message} Change that step first.`;
+      throw new RowgateError('conflict', message);
     }
   }
 

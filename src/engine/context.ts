@@ -85,9 +85,10 @@ export class Context {
       const chain = await this.chain(id);
       const { rev, workflow } = chain;
       const limitersBefore = this.limiters(chain);
-      const unconfiguredBefore = chain.unconfigured() ?? [];
+      const unconfiguredBefore = chain.afresh().unconfigured() ?? [];
       const { result, needsIdle, deletes, effects: ownEffects = [] } = await change(chain);
-      if (!deletes) new Chain(workflow, this.actions, rev).refuseBrokenReferences();
+      const edited = chain.afresh();
+      if (!deletes) edited.refuseBrokenReferences();
 
       const kept = deletes ? [] : this.limiters(chain);
       const removed = limitersBefore.filter((step) => !kept.includes(step));
@@ -101,7 +102,7 @@ export class Context {
         ...removed.map((step): Effect => ['releases.drop', { sheet: id, step: step.id }]),
         ...ownEffects,
       ];
-      if (unconfiguredBefore.some((stepId) => !chain.unconfigured()?.includes(stepId))) {
+      if (unconfiguredBefore.some((stepId) => !edited.unconfigured()?.includes(stepId))) {
         workflow.setUps = (workflow.setUps ?? 0) + 1;
         effects.push(['agenda.noteSetUp', { sheet: id, setUps: workflow.setUps }]);
       }

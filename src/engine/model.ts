@@ -18,7 +18,7 @@ export interface Workflow {
   steps: Step[];
   /** How many steps of each action it has ever had, so that a step's id is never used again. */
   stepCounts: Record<string, number>;
-  /** How often a step that lacked inputs was set up or removed. Rows that wait for that go on when it grows. */
+  /** How often a step that was not set up was mended or removed. Rows that wait for that go on when it grows. */
   setUps?: number;
   /** By step: when its inputs last changed. */
   inputsChangedAtMs?: Record<string, number>;
@@ -85,7 +85,7 @@ export interface Row {
   sinceMs?: number;
   /** It is further along than the rows that wait at a limiter, so it goes ahead of them. */
   goesFirst?: boolean;
-  /** The steps that lacked inputs when it was started. It fails at these, and waits at any that was added since. */
+  /** The steps that were not set up when it was started. It fails at these, and waits at any other such step. */
   failsAt?: string[];
   /** It was started for these steps alone. That outlasts a stop. */
   onlySteps?: string[];

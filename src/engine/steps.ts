@@ -6,12 +6,12 @@ import { IDLE_FLAG } from '../plugin/run-if';
 import { own, type Values } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context, Edit } from './context';
-import { freeExcludedRows } from './excluded-rows';
 import { atLimiter, sizeOf, withCell, yetToPass } from './labels';
 import type { Step } from './model';
 import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView } from './nodes';
 import { readRow } from './row-input';
 import type { NodeView, OutputView } from './views';
+import { applyFilter, freeExcludedRows } from './waiting-rows';
 import { previewedIdOf } from './work/call-id';
 
 const MAX_STEPS = 100;
@@ -32,9 +32,9 @@ function checkAfter(chain: Chain, after = INPUT_NODE): Problem[] {
   return isKnown ? [] : [invalidValue('after', '"input" or another step\'s id', after)];
 }
 
-const idleFor = (step: Step, what: string) => ({
+const idleFor = (chain: Chain, step: Step, what: string) => ({
   stepId: step.id,
-  refusal: `Rows are waiting at ${step.id}, so ${what}.`,
+  refusal: `Rows are waiting at ${show(chain.title(step))}, so ${what}.`,
 });
 
 export class Steps {
@@ -81,7 +81,7 @@ export class Steps {
         action,
         step,
         body,
-        (reference) => chain.resolves(step, reference),
+        chain.sources(step),
         limits,
       );
       const { inputs, run_if, continue_workflow_if_action_fails, note } = settings;
@@ -99,12 +99,13 @@ export class Steps {
       });
       return {
         result: { chain, step, changed, warnings },
-        needsIdle: fixed === undefined ? undefined : idleFor(step, `its ${fixed} cannot change`),
+        needsIdle: fixed === undefined ? undefined : idleFor(chain, step, `its ${chain.label(step, fixed)} cannot change`),
       };
     });
     if (chain.action(step).parksRows && changed.some(([, input]) => input.type === 'conditions')) {
       await freeExcludedRows(this.context, chain, step);
     }
+    await applyFilter(this.context, chain, step);
     return { node: nodeView(chain, step), warnings };
   }
 
@@ -146,14 +147,17 @@ export class Steps {
     throw refusal([{ field, code: 'invalid_value', message: `${show(field)} has no dynamic options. ${why}` }]);
   }
 
-  move(workflowId: string, stepId: string, after: string): Promise<Edited> {
-    return this.rearrange(workflowId, (chain) => {
+  async move(workflowId: string, stepId: string, after: string): Promise<Edited> {
+    const moved = await this.rearrange(workflowId, (chain) => {
       const step = chain.step(stepId);
       chain.steps.splice(chain.steps.indexOf(step), 1);
       refuseIfAny(checkAfter(chain, after));
       insert(chain, step, after);
-      return { result: nodeView(chain, step), needsIdle: idleFor(step, 'it cannot be moved') };
+      return { result: nodeView(chain, step), needsIdle: idleFor(chain, step, 'it cannot be moved') };
     });
+    const chain = await this.context.chain(workflowId);
+    await applyFilter(this.context, chain, chain.step(stepId));
+    return moved;
   }
 
   /** Gives the node as it was. */
@@ -162,7 +166,7 @@ export class Steps {
       const step = chain.step(stepId);
       const result = nodeView(chain, step);
       chain.steps.splice(chain.steps.indexOf(step), 1);
-      return { result, needsIdle: idleFor(step, 'it cannot be deleted') };
+      return { result, needsIdle: idleFor(chain, step, 'it cannot be deleted') };
     });
   }
 
@@ -181,10 +185,10 @@ export class Steps {
       const reason =
         'No call comes after it any more, so its rows would complete without being sent. Add one, then resume.';
       const effects = toPause.map((step) => this.context.gateOf(step).pause(chain.keyOf(step.id), reason));
-      const warnings = toPause.map(({ id }) => ({
-        field: id,
+      const warnings = toPause.map((step) => ({
+        field: step.id,
         code: 'limiter_paused',
-        message: `${id} is paused. ${reason}`,
+        message: `${show(chain.title(step))} is paused. ${reason}`,
       }));
       return { ...edit, effects, result: { node, warnings } };
     });

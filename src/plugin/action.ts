@@ -35,6 +35,8 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   problems?(inputs: Partial<Inputs>, surroundings: Surroundings): ChainProblem[];
   /** It can end a row's chain. */
   stopsRows?: boolean;
+  /** Whether `run` would let the row go on. It has no effect, so it is asked again of rows that wait further on. */
+  passes?(inputs: Inputs, lookup: Lookup): boolean;
   /** The outputs under these inputs, where they are not the usual ones. */
   outputsFor?(inputs: Partial<Inputs>): { name: string; type: string }[] | undefined;
   /** It waits on the outside world: it takes a slot of the limiter before it, may read secrets, and its outputs vary. */
@@ -72,6 +74,8 @@ export interface RunContext {
   callId: string;
   /** The secrets that the steps of this chain name. A destination may repeat one that another step sent. */
   secretNames: string[];
+  /** The hosts, each with its port, that earlier steps call whatever the row holds. */
+  earlierHosts(): string[];
   tries: Tries;
   /** The wait before each further attempt at a call that failed. */
   retryWaitsMs: number[];

@@ -3,7 +3,6 @@ import { fold, OPERATORS, type Condition, type ConditionGroup, type OperatorName
 import { expandPath, referencesIn } from './references';
 import { toNumber } from './values';
 
-const HOLD_FOR_EMPTY_VALUE: OperatorName[] = ['contains', 'starts with', 'ends with'];
 const OPPOSITES: Partial<Record<OperatorName, OperatorName>> = {
   'is not': 'is',
   'is not empty': 'is empty',
@@ -36,7 +35,6 @@ function oneHolds(alternatives: Condition[]): boolean {
 
   return alternatives.some((condition) => {
     const { variable, operator, values = [] } = condition;
-    if (HOLD_FOR_EMPTY_VALUE.includes(operator)) return values.includes('');
     const opposite = OPPOSITES[operator];
     if (opposite && names.has(nameOf(condition, opposite))) return true;
     if (operator !== 'is not' || referencesIn(values).length > 0) return false;

@@ -46,8 +46,6 @@ export function constantKey(key: string | undefined, { hasColumn }: Surroundings
 
 export function excludesEveryRow(exclude: ConditionGroup[] = []): ChainProblem[] {
   if (exclude.length === 0 || !alwaysHolds(exclude)) return [];
-  const message =
-    'Every row matches the exclude conditions, so none is limited. ' +
-    'Look for an empty value, or for an OR that should be an AND.';
+  const message = 'Every row matches the exclude conditions, so none is limited. Look for an OR that should be an AND.';
   return [{ code: 'matches_every_row', message }];
 }

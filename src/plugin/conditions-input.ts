@@ -56,12 +56,13 @@ function cleanItem(item: unknown): unknown {
 }
 
 export function checkValues(field: string, { operator, values = [] }: Omit<Condition, 'variable'>): Problem[] {
-  const { takes, scale } = OPERATORS[operator];
+  const { takes, scale, seeksPart } = OPERATORS[operator];
   const problem = (rule: string, value: unknown) => {
     const { code, message } = invalidValue(`${field}: the values of "${operator}"`, rule, value);
     return [{ field, code, message }];
   };
   if (takes === 0) return [];
+  if (seeksPart && values.some((value) => value.trim() === '')) return problem('text that is not blank', values);
   if (takes === 'some') return values.length > 0 ? [] : problem('a list of at least one', values);
   if (values.length !== takes) return problem(`a list of exactly ${takes}`, values);
   const offScale = values.find((value) => referencesIn(value).length === 0 && scale?.read(value) === undefined);

@@ -21,6 +21,8 @@ interface Operator {
   takes: 0 | 1 | 2 | 'some';
   /** For an ordering operator: what its values must spell, and how to read one. */
   scale?: Scale;
+  /** It looks for its values inside the text, so a blank one says nothing. */
+  seeksPart?: boolean;
   test(actual: unknown, values: string[]): boolean;
 }
 
@@ -39,7 +41,7 @@ const NUMBERS: Scale = { name: 'a number', read: toNumber };
 const DATES: Scale = { name: 'a date such as 2030-01-31', read: toInstant };
 const EITHER: Scale = { name: 'a number or a date', read: (text) => toNumber(text) ?? toInstant(text) };
 
-export const fold = (text: string) => text.normalize().toLowerCase();
+export const fold = (text: string) => text.trim().normalize().toLowerCase();
 
 const textual = (matches: (actual: string, value: string) => boolean): Operator => ({
   takes: 'some',
@@ -47,6 +49,12 @@ const textual = (matches: (actual: string, value: string) => boolean): Operator 
     const text = fold(toText(actual));
     return values.some((value) => matches(text, fold(value)));
   },
+});
+
+/** A reference that is blank for a row finds nothing, where it would otherwise be found in every text. */
+const partial = (has: (actual: string, value: string) => boolean): Operator => ({
+  ...textual((actual, value) => value !== '' && has(actual, value)),
+  seeksPart: true,
 });
 
 /** A value that is not on the scale is NaN, and so fails every comparison. */
@@ -66,9 +74,9 @@ const is: Operator = {
   test: (actual, values) =>
     typeof actual === 'number' ? values.some((value) => toNumber(value) === actual) : isText.test(actual, values),
 };
-const contains = textual((actual, value) => actual.includes(value));
-const startsWith = textual((actual, value) => actual.startsWith(value));
-const endsWith = textual((actual, value) => actual.endsWith(value));
+const contains = partial((actual, value) => actual.includes(value));
+const startsWith = partial((actual, value) => actual.startsWith(value));
+const endsWith = partial((actual, value) => actual.endsWith(value));
 const isEmpty: Operator = { takes: 0, test: (actual) => ['', '[]', '{}'].includes(toText(actual).trim()) };
 
 export const OPERATORS = {

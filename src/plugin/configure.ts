@@ -1,12 +1,10 @@
 /** Configure Action: a body is cleaned, merged into what is stored, and the merged result is validated. */
-import { closest, distance } from 'fastest-levenshtein';
 import type { Action } from './action';
 import type { ConditionGroup } from './conditions';
-import { conditionsKind } from './conditions-input';
 import { invalidValue, refusal, refuseIfAny, show, type Problem } from './errors';
-import type { InputDefinition, InputKind } from './inputs';
-import type { Reference } from './references';
+import { faultsOf, isUnresolved } from './faults';
 import { IDLE_FLAG, mergeRunIf } from './run-if';
+import { nearestName, type Sources } from './unresolved';
 import { schemaProblems } from './validate';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, own, type Values } from './values';
 
@@ -46,7 +44,7 @@ export function configure(
   action: Action,
   stored: Settings,
   body: unknown,
-  resolves?: (reference: Reference) => boolean,
+  sources?: Sources,
   sharedLimits?: string[],
 ): Configured {
   const errors: Problem[] = [];
@@ -61,26 +59,16 @@ export function configure(
   errors.push(...schemaProblems(action, settings));
 
   const isValid = (field: string) => !errors.some((error) => error.field === field);
-  const inspect = (field: string, kind: InputKind & Partial<InputDefinition>, value: unknown) => {
-    if (value === undefined || !isValid(field)) return;
-    errors.push(...(kind.check?.(field, value) ?? []));
-    if (kind.namesSharedLimit && sharedLimits) errors.push(...checkKnown(field, value as string, sharedLimits));
-    if (!resolves) return;
-    // Only a call reads secrets; the run_if before it does not.
-    const isUnresolved = (reference: Reference) =>
-      !resolves(reference) || (field === 'run_if' && reference.source === 'secret');
-    const unresolved = kind.references?.(value).filter(isUnresolved);
-    for (const text of new Set(unresolved?.map((reference) => reference.text))) {
-      const hint = text.startsWith('{{') ? '' : ' An input is written {{input.name}} or .name.';
-      const message = `${field} refers to ${show(text)}, which matches nothing earlier in the chain.${hint}`;
-      (kind.mustResolve ? errors : warnings).push({ field, code: 'unresolved_reference', message });
-    }
-  };
-  for (const [name, input] of Object.entries(action.inputs)) inspect(name, input, settings.inputs[name]);
-  inspect('run_if', conditionsKind, settings.run_if?.conditions);
-
   const validInputs = Object.fromEntries(Object.entries(settings.inputs).filter(([name]) => isValid(name)));
-  refuseIfAny([...errors, ...(action.check?.(validInputs) ?? [])]);
+  const runIf = isValid('run_if') ? settings.run_if?.conditions : undefined;
+  for (const fault of faultsOf(action, validInputs, runIf, sources)) {
+    (isUnresolved(fault) && !action.inputs[fault.field]?.mustResolve ? warnings : errors).push(fault);
+  }
+  for (const [name, value] of Object.entries(validInputs)) {
+    if (!sharedLimits || !action.inputs[name]?.namesSharedLimit) continue;
+    errors.push(...checkKnown(name, value as string, sharedLimits));
+  }
+  refuseIfAny(errors);
   warnings.push(...(action.warn?.(settings.inputs) ?? []));
   warnings.sort((a, b) => a.field.localeCompare(b.field));
   return { ...settings, missing_inputs: missingInputs(action, settings.inputs), warnings };
@@ -168,9 +156,7 @@ function mergeInputs(action: Action, stored: Values, sent: Values, errors: Probl
 
 function unknownInputMessage(action: Action, field: string): string {
   const names = Object.keys(action.inputs);
-  const typed = field.slice(0, 64).toLowerCase();
-  const nearest = closest(typed, names);
-  const isClose = distance(typed, nearest) <= Math.ceil(nearest.length / 3);
-  const hint = isClose ? `Did you mean "${nearest}"?` : `Its inputs are ${names.join(', ')}.`;
+  const nearest = nearestName(field, names);
+  const hint = nearest ? `Did you mean "${nearest}"?` : `Its inputs are ${names.join(', ')}.`;
   return `${show(field)} was dropped because ${action.id} has no such input. ${hint}`;
 }

@@ -13,6 +13,8 @@ export interface Reference {
   type?: TypeName;
   /** Of `{{12345678901234567890 | number}}`, which reads nothing: see long-numbers.ts. */
   digits?: string;
+  /** Why it is no reference, though it starts like one. Completes the sentence "<text> …". */
+  flaw?: string;
 }
 
 export type TemplatePart = string | Reference;
@@ -23,22 +25,35 @@ export type Scope = Record<string, Values>;
 export type Lookup = (reference: Reference) => unknown;
 
 const MAX_TEXT_LENGTH = 10_000_000;
-const REFERENCE = /(\{\{[^{}]*\}\})/;
+/** The escape for two braces, a reference, or a `{{` that starts neither. */
+const BRACES = /(\{\{\{\{|\{\{[^{}]*\}\}|\{\{(?!\{)[^{}]*)/;
 const BARE_PATH = /^(\.[^.{}]+)+$/;
-const TYPE = new RegExp(`\\|\\s*(${Object.keys(REFERENCE_TYPES).join('|')})$`);
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
-function parseReference(text: string): Reference {
-  const inside = text.slice(2, -2).trim();
-  const typed = TYPE.exec(inside);
-  const name = inside.slice(0, typed?.index).trimEnd();
+/** The output that is a call's whole reply. A reply that is an object is stored only once, as the other outputs. */
+export const WHOLE_REPLY = 'response_body';
+export const BRACES_HINT = 'To send two braces as text, write {{{{';
+
+function parseBraces(text: string): TemplatePart {
+  if (text === '{{{{') return '{{';
+  const flawed = (flaw: string) => ({ text, source: '', path: [], flaw: `${flaw}. ${BRACES_HINT}` });
+  if (!text.endsWith('}}')) return flawed('is not closed by }} before the next brace or the end');
+
+  const [name = '', ...types] = text
+    .slice(2, -2)
+    .split('|')
+    .map((part) => part.trim());
   const [source = '', ...path] = name.split('.');
-  if (!typed) return { text, source, path };
-  return { text, source, path, type: typed[1] as TypeName, ...(NUMBER.test(name) && { digits: name }) };
+  if (types.length === 0) return { text, source, path };
+  const type = types.join('|');
+  if (!own(REFERENCE_TYPES, type)) {
+    return flawed(`asks for a type that is not one of ${Object.keys(REFERENCE_TYPES).join(', ')}`);
+  }
+  return { text, source, path, type: type as TypeName, ...(NUMBER.test(name) && { digits: name }) };
 }
 
 export function parseTemplate(template: string): TemplatePart[] {
-  const parts = template.split(REFERENCE).map((text, index) => (index % 2 === 0 ? text : parseReference(text)));
+  const parts = template.split(BRACES).map((text, index) => (index % 2 === 0 ? text : parseBraces(text)));
   return parts.filter((part) => part !== '');
 }
 
@@ -59,8 +74,14 @@ export function lookupIn(scope: Scope): Lookup {
     const values = own(scope, source);
     const [first, ...rest] = path;
     if (!values || first === undefined) return undefined;
-    return readPath(values, (source === 'input' ? [slug(first), ...rest] : path).join('.'));
+    if (source === 'input') return readPath(values, [slug(first), ...rest].join('.'));
+    return readOutput(values, path.join('.'));
   };
+}
+
+export function readOutput(outputs: Values, path: string): unknown {
+  const isWhole = path.startsWith(WHOLE_REPLY) && !Object.hasOwn(outputs, WHOLE_REPLY);
+  return readPath(isWhole ? { ...outputs, [WHOLE_REPLY]: outputs } : outputs, path);
 }
 
 /** The value at a path such as `choices.0.text`. A key may itself hold dots, as `System.Title` does. */
@@ -77,12 +98,25 @@ export function readPath(value: unknown, path: string): unknown {
   return [...dotted, plain].find((found) => found !== undefined);
 }
 
+/** `errors[0]` is the first item of `errors`, unless a key is spelled just so. */
 function field(value: unknown, name: string): unknown {
+  const found = item(value, name);
+  if (found !== undefined || !name.endsWith(']')) return found;
+  return name
+    .split(/[[\]]/)
+    .filter((key) => key !== '')
+    .reduce(item, value);
+}
+
+function item(value: unknown, name: string): unknown {
   if (Array.isArray(value)) return /^\d+$/.test(name) ? value[Number(name)] : undefined;
   return isRecord(value) ? own(value, name) : undefined;
 }
 
-export const valueOf = (reference: Reference, lookup: Lookup): unknown => reference.digits ?? lookup(reference);
+export function valueOf(reference: Reference, lookup: Lookup): unknown {
+  if (reference.flaw) throw new RowgateError('invalid_value', `${show(reference.text)} ${reference.flaw}.`);
+  return reference.digits ?? lookup(reference);
+}
 
 function typedValueOf(reference: Reference, type: TypeName, lookup: Lookup, readNumber: ReadNumber): unknown {
   const value = valueOf(reference, lookup) ?? '';
@@ -123,5 +157,5 @@ export function resolveText(template: string, lookup: Lookup): string {
 export function resolveValue(template: string, lookup: Lookup, readNumber: ReadNumber = numberOrText): unknown {
   const only = onlyReference(parseTemplate(template));
   if (!only) return resolveText(template, lookup);
-  return only.type ? typedValueOf(only, only.type, lookup, readNumber) : (lookup(only) ?? '');
+  return only.type ? typedValueOf(only, only.type, lookup, readNumber) : (valueOf(only, lookup) ?? '');
 }

@@ -23,6 +23,7 @@ async function problemsOf(sheet: Sheet): Promise<string[]> {
 
 test('each problem shows on its step, and a sound chain has none', async () => {
   await api.put('/shared-limits/crm', { rules: [{ max: 5, per: 'second' }] });
+  const everyRow = [...when('.n', 'is empty'), { ...when('.n', 'is not empty')[0], combinator: 'OR' }];
   const cases: [StepSpec[], ...string[]][] = [
     [[filter, throttle({ key: '.n' }), daily, delay, call, limiter({ key: 'all' }), otherCall]],
     [[limiter(), filter]],
@@ -39,8 +40,11 @@ test('each problem shows on its step, and a sound chain has none', async () => {
     [[daily, { ...delay, run_if }, call]],
     [[limiter(), filter, { ...call, run_if }]],
     [[throttle({ key: 'N' }), limiter({ key: 'n' })], 'throttle_1 constant_key', 'rate_limiter_1 constant_key'],
-    [[limiter({ exclude: when('.n', 'contains', '') })], 'rate_limiter_1 matches_every_row'],
-    [[throttle({ exclude: when('.n', 'ends with', 'a', '') })], 'throttle_1 matches_every_row'],
+    [[limiter({ exclude: everyRow })], 'rate_limiter_1 matches_every_row'],
+    [[throttle({ exclude: everyRow })], 'throttle_1 matches_every_row'],
+    [[call, limiter(), call], 'http_api_call_1 pace_not_kept'],
+    [[otherCall, limiter(), call]],
+    [[limiter(), call, limiter(), call]],
     [[limiter({ exclude: [] }), callStep('https://crm.test/{{secret.NOT_SET}}')], 'http_api_call_1 unset_secret'],
     [[{ ...delay, run_if: { conditions: when('vip', 'is', '1') } }], 'delay_step_1 unresolved_reference'],
   ];
@@ -61,7 +65,7 @@ test('a reference that a move or a removal leaves pointing at nothing shows with
   expect((await second.patch('/move', { after: first.id })).problems).toEqual([]);
   await sheet.delete('/inputs/n');
   expect((await first.get()).problems).toEqual(
-    because('"{{input.n}}" points at nothing: the sheet has no such column'),
+    because('Body refers to "{{input.n}}", which matches nothing earlier in the chain. The sheet has no such column.'),
   );
   await first.delete();
   expect((await second.get()).problems).toEqual(because('no such step'));
@@ -101,17 +105,14 @@ test('conditions hold for every row only if no row can miss them', () => {
       }),
     }));
   const always = [
-    '.a is =1, or .b contains =',
-    '.a starts with =, .b contains =',
+    '.a is =1, or .b is empty, or .b is not empty',
     '.a is empty, or {{input.a}} is not empty',
     '.a is not =x, or .a is not =y',
     '.a contains =x | or: .a does not contain =x',
   ];
   const notAlways = [
-    '.a contains =, .b is =1',
-    '.a is =1, or .b contains =, .c is =1',
-    '.a contains = | .b is =1',
-    '.a does not contain =',
+    '.a is empty, or .a is not empty, .b is =1',
+    '.a is empty, or .a is not empty | .b is =1',
     '.a is empty, or .b is not empty',
     '.a is not =x, .a is not =y',
     '.a is not =x/y, or .a is not =Y',

@@ -97,12 +97,14 @@ function dryRun(job: Job): Promise<number> {
   });
 }
 
+const FAILS_EVERY_ROW = ['unset_secret', 'host_not_allowed'];
+
 /** Throws if the rows that are left cannot be sent. */
 async function checkedPlan(job: Job, steps: NodeView[], stored?: Sheet) {
   const planned = await plan(job, steps, stored);
   const problems = planned.rowsToSend > 0 ? chainProblems(steps) : [];
-  const unsetSecrets = problems.filter(({ code }) => code === 'unset_secret').map(({ message }) => message);
-  if (unsetSecrets.length > 0) throw badFile(job.workflow.path, unsetSecrets);
+  const fatal = problems.filter(({ code }) => FAILS_EVERY_ROW.includes(code)).map(({ message }) => message);
+  if (fatal.length > 0) throw badFile(job.workflow.path, fatal);
   return { ...planned, problems };
 }
 

@@ -5,6 +5,7 @@ import type { Context } from '../context';
 import { isFinished } from '../model';
 import { notingRelease } from '../releases';
 import { decodeRow } from '../store/records';
+import { filtersAgainst } from './filters';
 import { planOf } from './plan';
 import { RowWriter } from './row-writer';
 import { runStep } from './run-step';
@@ -44,8 +45,10 @@ export class ReleasedRows implements GateWorker {
       if (now.type === 'wait' && !isDeepStrictEqual(now.cost, flight.shared.cost)) return { cost: now.cost };
     }
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
-    // A retry finds the limiter's cell complete, and keeps its time.
-    if (!isFinished(row.cells[stepId])) {
+    // The edit of a filter takes such rows out of their lanes, but cannot reach those that were on their way there.
+    for (const { id } of filtersAgainst(chain, limiter, row)) delete row.cells[id];
+    // A retry finds the limiter's cell complete, and keeps its time. No row passes a limiter that is not set up.
+    if (!isFinished(row.cells[stepId]) && chain.isSetUp(limiter)) {
       const outputs = chain.action(limiter).parkedOutputs?.(flight.releasedAtMs);
       row.cells[stepId] = { status: 'complete', outputs };
       writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));

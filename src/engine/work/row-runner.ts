@@ -60,9 +60,15 @@ export class RowRunner {
       row.cells[step.id] = { status: 'condition_not_met', reason: SKIPPED_BY_RUN_IF };
       return;
     }
-    if (!chain.isSetUp(step) && !row.failsAt?.includes(step.id)) return this.waitForSetUp(step);
+    if (this.mustWaitFor(step)) return this.waitForSetUp(step);
     if (!chain.action(step).makesCall) return this.act(step, await this.run(step));
-    return this.call(step);
+    // A call asks the limiter before it for its lane, even if the row has passed that limiter.
+    const limiter = chain.limiterBefore(step);
+    return limiter && this.mustWaitFor(limiter) ? this.waitForSetUp(step) : this.call(step);
+  }
+
+  private mustWaitFor(step: Step): boolean {
+    return !this.chain.isSetUp(step) && !this.row.failsAt?.includes(step.id);
   }
 
   private waitForSetUp(step: Step): void {

@@ -1,7 +1,7 @@
 import type { Outcome } from '../../plugin/action';
 import { meets } from '../../plugin/conditions';
 import { missingInputs } from '../../plugin/configure';
-import { hasCode, RowgateError, toError, traceOf } from '../../plugin/errors';
+import { hasCode, RowgateError, show, toError, traceOf } from '../../plugin/errors';
 import { onceOpen } from '../../plugin/feedback';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
@@ -10,11 +10,21 @@ import { callIdOf } from './call-id';
 
 /** Whether the step is to run for this row, or the failure if that cannot be told. */
 export function judgeRunIf(chain: Chain, step: Step, row: Row): boolean | Outcome {
+  // A broken run_if must not skip the step. The row goes into the step, and finds that it is not set up.
+  if (step.run_if && chain.faults(step).some(({ field }) => field === 'run_if')) return true;
   try {
     return !step.run_if || meets(step.run_if.conditions, chain.lookup(row));
   } catch (error) {
     return { type: 'fail', error: `run_if: ${toError(error).message}` };
   }
+}
+
+function whyNotSetUp(chain: Chain, step: Step): string {
+  const title = show(chain.title(step));
+  const [fault] = chain.faults(step);
+  if (fault) return `${fault.code}: ${fault.message} Mend ${title}, then run the failed rows.`;
+  const labels = missingInputs(chain.action(step), step.inputs).map((name) => chain.label(step, name));
+  return `${title} is not set up: set its ${labels.join(' and ')}, then run the failed rows.`;
 }
 
 /** Runs a step's action for a row. Whatever goes wrong is a failed cell, except that Redis is away. */
@@ -27,13 +37,7 @@ export async function runStep(
 ): Promise<Outcome> {
   try {
     const action = chain.action(step);
-    const missing = missingInputs(action, step.inputs);
-    if (missing.length > 0) {
-      return {
-        type: 'fail',
-        error: `${step.id} is not configured: set ${missing.join(' and ')}, then run the failed rows.`,
-      };
-    }
+    if (!chain.isSetUp(step)) return { type: 'fail', error: whyNotSetUp(chain, step) };
     const { attempts = 0, refusals = 0 } = row.cells[step.id] ?? {};
     return await action.run(step.inputs, {
       lookup: chain.lookup(row),
@@ -41,6 +45,7 @@ export async function runStep(
       stepKey: chain.keyOf(step.id),
       callId: action.makesCall ? callIdOf(row, step) : '',
       secretNames: chain.secretNames(),
+      earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
       tries: { attempts, refusals },
       retryWaitsMs: context.store.timings.retryWaitsMs,
       depart,

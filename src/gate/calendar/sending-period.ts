@@ -41,16 +41,21 @@ export function cleanHours(text: string): string | undefined {
   const times = ends.map((end) => /^(\d{1,2})(?:[:.](\d\d))? ?(am|pm)?$/.exec(end.trim()));
   const [start, end] = times;
   if (ends.length !== 2 || !start || !end) return undefined;
-  // `9-5` and `9-5pm` could be office hours or a night shift, so both ends must say the same amount.
-  const hasHalves = Boolean(start[3] && end[3]);
-  if (!hasHalves && (start[3] || end[3] || !start[2] || !end[2])) return undefined;
-  if (hasHalves && [start, end].some(([, hour]) => Number(hour) < 1 || Number(hour) > 12)) return undefined;
-  return [start, end]
-    .map(([, hour, minute = '00', half]) => {
-      const hourOfDay = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);
-      return `${String(hourOfDay).padStart(2, '0')}:${minute}`;
-    })
-    .join('-');
+  const [from, to] = [start, end].map(clockTime);
+  if (!from || !to) return undefined;
+  const [startHalf, endHalf] = [start[3], end[3]];
+  // `9-5`, `9-5pm` and `9:00-5:00` could be office hours or a night shift. `22:00-6am` and `22:00-06:00` are clear.
+  const isClear = endHalf
+    ? startHalf !== undefined || (endHalf === 'am' && from >= '13:00')
+    : !startHalf && (to >= from || end[1]?.length === 2);
+  return isClear ? `${from}-${to}` : undefined;
+}
+
+/** A time needs its minutes, or else `am` or `pm`. */
+function clockTime([, hour, minute, half]: RegExpExecArray): string | undefined {
+  if (half ? Number(hour) < 1 || Number(hour) > 12 : !minute) return undefined;
+  const hourOfDay = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);
+  return `${String(hourOfDay).padStart(2, '0')}:${minute ?? '00'}`;
 }
 
 /** A clean `send_hours` in minutes from the midnight of its first day. A period that is empty has a length of 0. */
