@@ -33,10 +33,7 @@ export interface Endpoint {
 /** Stands for row text in a host. No URL can hold it there. */
 const FROM_ROW = '<';
 
-export function resolveEndpoint(
-  { endpoint, method }: { endpoint: string; method: string },
-  lookup: Lookup,
-): Endpoint {
+export function resolveEndpoint({ endpoint, method }: { endpoint: string; method: string }, lookup: Lookup): Endpoint {
   const parts = parseTemplate(endpoint);
   let text = '';
   let withoutRowText = '';

@@ -96,7 +96,12 @@ export class Context {
       // Every limiter is told of every edit, which makes its owner read the chain again before the next release.
       const effects: Effect[] = [
         ...kept.map((step) =>
-          this.gateOf(step).configure(chain.keyOf(step.id), step.inputs, source, `${workflow.name}: ${step.id}`),
+          this.gateOf(step).configure(
+            chain.keyOf(step.id),
+            step.inputs,
+            source,
+            `${workflow.name}: ${chain.title(step)}`,
+          ),
         ),
         ...removed.map((step) => this.gateOf(step).remove(chain.keyOf(step.id))),
         ...removed.map((step): Effect => ['releases.drop', { sheet: id, step: step.id }]),

@@ -77,13 +77,7 @@ export class Steps {
     const { chain, step, changed, warnings } = await this.context.edit(workflowId, async (chain) => {
       const step = chain.step(stepId);
       const action = chain.action(step);
-      const { warnings, ...settings } = configure(
-        action,
-        step,
-        body,
-        chain.sources(step),
-        limits,
-      );
+      const { warnings, ...settings } = configure(action, step, body, chain.sources(step), limits);
       const { inputs, run_if, continue_workflow_if_action_fails, note } = settings;
       const changed = Object.entries(action.inputs).filter(
         ([name]) => !isDeepStrictEqual(inputs[name], step.inputs[name]),
@@ -99,7 +93,8 @@ export class Steps {
       });
       return {
         result: { chain, step, changed, warnings },
-        needsIdle: fixed === undefined ? undefined : idleFor(chain, step, `its ${chain.label(step, fixed)} cannot change`),
+        needsIdle:
+          fixed === undefined ? undefined : idleFor(chain, step, `its ${chain.label(step, fixed)} cannot change`),
       };
     });
     if (chain.action(step).parksRows && changed.some(([, input]) => input.type === 'conditions')) {

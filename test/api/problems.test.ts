@@ -65,7 +65,7 @@ test('a reference that a move or a removal leaves pointing at nothing shows with
   expect((await second.patch('/move', { after: first.id })).problems).toEqual([]);
   await sheet.delete('/inputs/n');
   expect((await first.get()).problems).toEqual(
-    because('Body refers to "{{input.n}}", which matches nothing earlier in the chain. The sheet has no such column.'),
+    ['Endpoint', 'Body'].flatMap((label) => because(`${label} refers to "{{input.n}}"`)),
   );
   await first.delete();
   expect((await second.get()).problems).toEqual(because('no such step'));
@@ -92,7 +92,7 @@ test('a renamed workflow goes by its new name among the members of a shared limi
 
   expect(await api.patch(`/workflows/${id}`, { name: ' New ' })).toMatchObject({ name: 'New' });
   expect(await api.patch(`/workflows/${id}`, {})).toMatchObject({ name: 'New' });
-  expect((await api.get('/shared-limits/crm')).status.members).toEqual([{ name: 'New: rate_limiter_1', waiting: 0 }]);
+  expect((await api.get('/shared-limits/crm')).status.members).toEqual([{ name: 'New: Rate Limiter', waiting: 0 }]);
 });
 
 test('conditions hold for every row only if no row can miss them', () => {

@@ -106,7 +106,7 @@ describe('an edit that leaves a limiter with no call', () => {
 
     expect((await call.request(method, path, body)).body).toMatchObject({
       status: 200,
-      warnings: [{ code: 'limiter_paused', message: expect.stringContaining('rate_limiter_1 is paused') }],
+      warnings: [{ code: 'limiter_paused', message: expect.stringContaining('"Rate Limiter" is paused') }],
     });
     expect(await limiter.get('/limiter')).toMatchObject({
       waiting: 3,

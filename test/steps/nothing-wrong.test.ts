@@ -114,24 +114,27 @@ test.each([
 describe('a filter before a limiter', () => {
   const not1 = when('.n', 'is not', '1');
 
-  test.each(['changed', 'added', 'moved'])('that is %s stops waiting rows at once, and they use no slot', async (how) => {
-    const { sheet, gate, park, sent } = await chainOf((url) => [
-      ...(how === 'changed' ? [filter([])] : []),
-      limiter(),
-      callStep(url),
-      ...(how === 'moved' ? [filter(not1)] : []),
-    ]);
-    await park(3);
-    if (how === 'added') await sheet.post('/actions/add', { action_id: 'filter', after: 'input' });
-    if (how === 'moved') await sheet.step('filter_1').patch('/move', { after: 'input' });
-    else await sheet.step('filter_1').configure({ path_conditions: not1 });
-    expect((await gate.get('/limiter')).waiting).toBe(2);
-    await gate.post('/resume');
+  test.each(['changed', 'added', 'moved'])(
+    'that is %s stops waiting rows at once, and they use no slot',
+    async (how) => {
+      const { sheet, gate, park, sent } = await chainOf((url) => [
+        ...(how === 'changed' ? [filter([])] : []),
+        limiter(),
+        callStep(url),
+        ...(how === 'moved' ? [filter(not1)] : []),
+      ]);
+      await park(3);
+      if (how === 'added') await sheet.post('/actions/add', { action_id: 'filter', after: 'input' });
+      if (how === 'moved') await sheet.step('filter_1').patch('/move', { after: 'input' });
+      else await sheet.step('filter_1').configure({ path_conditions: not1 });
+      expect((await gate.get('/limiter')).waiting).toBe(2);
+      await gate.post('/resume');
 
-    expect((await sheet.finished())[1].cells.filter_1.status).toBe('condition_not_met');
-    expect(sent()).toEqual([0, 2]);
-    expect((await gate.get('/limiter')).released).toBe(2);
-  });
+      expect((await sheet.finished())[1].cells.filter_1.status).toBe('condition_not_met');
+      expect(sent()).toEqual([0, 2]);
+      expect((await gate.get('/limiter')).released).toBe(2);
+    },
+  );
 
   test('stops at its release a row that the edit did not reach', async () => {
     const { sheet, gate, park, sent } = await chainOf((url) => [filter([]), limiter(), callStep(url)]);
@@ -157,7 +160,8 @@ test('what cannot be meant is refused, with the right spelling', async () => {
     [{ reply_rules: [{ if: when('{{reply.text}}', 'ends with', ' '), then: 'fail' }] }, 'not blank'],
     [{ allowed_hosts: ['https://crm.test'] }, 'with no https://'],
   ];
-  for (const [inputs, words] of refused) expectFailure(await sheet.steps[0].request('PATCH', '', { inputs }), 400, words);
+  for (const [inputs, words] of refused)
+    expectFailure(await sheet.steps[0].request('PATCH', '', { inputs }), 400, words);
 });
 
 test('{{{{ sends two braces, and | text sends any value as text', async () => {
