@@ -14,7 +14,7 @@ const restoreShared = () => restore('format-2-shared');
 const sheetId = ({ fixture }: Restored, name: string) => fixture.seen.workflows[name].workflow.workflow_id;
 
 test('shared limits and their members show what they showed', async () => {
-  const { fixture, idleApi, views } = await restoreShared();
+  const { fixture, idleApi, views, clock } = await restoreShared();
   const { shared, workflows } = fixture.seen;
   expect(shared).toMatchObject({
     used: { status: { used: [3], waiting: 1 } },
@@ -24,13 +24,14 @@ test('shared limits and their members show what they showed', async () => {
     proxied: { proxyPath: expect.stringMatching(/.{20}/), status: { paused: true, used: [1] } },
   });
 
-  expect(await sharedViews(await idleApi())).toMatchObject(shared);
-  // These times are estimates, whose method is not part of what is stored.
-  const exact = (all: object) =>
-    JSON.stringify(all, (key, value) => (/^(expected_release|drains)_at$/.test(key) ? undefined : value));
+  const api = await idleApi();
+  // Until the library's area is migrated too, its members are listed, and their rows are not counted.
+  expect((await sharedViews(api)).daily.status.members).toEqual([{ name: 'daily', waiting: 0 }]);
+  expect(await api.request('DELETE', '/shared-limits/daily')).toMatchObject({ status: 409 });
+  await openLimiter({}, clock.store()).status('daily');
+  expect(await sharedViews(api)).toMatchObject(shared);
   const seen = await views.workflows();
-  for (const name of ['used', 'keys', 'flying', 'imported'])
-    expect(seen[name]).toMatchObject(JSON.parse(exact(workflows[name])));
+  for (const name of ['used', 'keys', 'flying', 'imported']) expect(seen[name]).toMatchObject(workflows[name]);
   const data = ({ rows }: any) =>
     JSON.stringify(rows.map((row: any) => [row.inputs, row.cells.http_api_call_1.outputs]));
   expect(data(seen.awkward)).toBe(data(workflows.awkward));

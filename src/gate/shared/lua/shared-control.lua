@@ -2,6 +2,7 @@
 -- A member is stored as {name, area, id} if it is a limiter, and as {name, process, waiting, flying} if it is a caller.
 
 local call, now, realNow, ops = redis.call, store.now, store.realNow, store.ops
+local NORMAL_PRIORITY = 1
 local settingsKey = store.sharedPrefix .. 'settings'
 
 local function areaKey(member, name) return store.namespacePrefix .. member.area .. ':' .. name end
@@ -11,14 +12,27 @@ local function isAbandoned(member)
   return string.find(member.area, '^run%-') and #leases.ending(member.area, realNow, '+inf') == 0
 end
 
+-- Areas are migrated one by one, and the records of one that is of another format cannot be read.
+local function isUnreadable(member)
+  local stamp = call('MGET', areaKey(member, 'format'), areaKey(member, 'migration'))
+  return (tonumber(stamp[1]) or store.FORMAT) ~= store.FORMAT or stamp[2]
+end
+
 -- Gives the members that are there: [{name, area?, id?, priority, waiting, flying}]. With `prunes` it forgets the rest.
 local function membersOf(name, prunes)
   local all, found = sharedLimits.members(name), {}
   for _, field in ipairs(call('HKEYS', all.key)) do
     local member = all:get(field)
-    local limiter = member.area and records.open(areaKey(member, 'limiters'), packing.LIMITERS):get(member.id)
+    local isUnread = member.area and isUnreadable(member)
+    local limiter = member.area and not isUnread and
+      records.open(areaKey(member, 'limiters'), packing.LIMITERS):get(member.id)
     local membership = limiter and limiter.rare.membership
-    if membership and membership.name == name then
+    if isUnread then
+      -- It can take no slot until it is migrated, but it still keeps the limit from being removed.
+      found[#found + 1] = not isAbandoned(member) and {
+        name = member.name, area = member.area, id = member.id, priority = NORMAL_PRIORITY, waiting = 0, flying = 0,
+      } or nil
+    elseif membership and membership.name == name then
       found[#found + 1] = not isAbandoned(member) and {
         name = member.name, area = member.area, id = member.id, uid = limiter.uid, priority = membership.priority,
         waiting = limiter.waiting, flying = limiter.flying, isPaused = limiter.rare.isPaused, owner = limiter.owner,
