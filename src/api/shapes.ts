@@ -1,5 +1,5 @@
 /** JSON Schemas of what the API takes and gives. */
-import { CELL_STATUSES, COLUMN_TYPES, ROW_STATUSES } from '../engine/views';
+import { CELL_STATUSES, COLUMN_TYPES, MAX_KEEP_DAYS, ROW_STATUSES } from '../engine/views';
 import type { Values } from '../plugin/values';
 
 export const text = { type: 'string' };
@@ -24,7 +24,7 @@ export const failure = object({ status: count, error: text, message: text }, { e
 
 const workflowKeys = { workflow_id: text, name: text, created_at: text, updated_at: text, last_run_at: timeOrNull };
 export const workflow = object(workflowKeys);
-export const daysOrNull = { type: ['number', 'null'], exclusiveMinimum: 0, maximum: 36_500 };
+export const daysOrNull = { type: ['number', 'null'], exclusiveMinimum: 0, maximum: MAX_KEEP_DAYS };
 export const workflowWithSheets = object({
   ...workflowKeys,
   keep_finished_days: daysOrNull,
@@ -42,11 +42,13 @@ export const stepOptions = {
   continue_workflow_if_run_condition_not_met: flag,
   note: text,
 };
+export const revision = { ...text, description: 'As it was read. If the settings have changed since, this is a 409' };
 export const stepNames = { action_instance_id: text, action_id: text, display_name: text };
 const nodeProblems = listOf(object({ code: text, message: text }));
 export const node = object(
   {
     ...stepNames,
+    revision: text,
     inputs: anyObject,
     missing_inputs: listOf(text),
     outputs,

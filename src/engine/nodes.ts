@@ -1,5 +1,6 @@
 /** Steps as the API shows them. */
 import { missingInputs } from '../plugin/configure';
+import { revisionOf } from '../plugin/revision';
 import type { Chain } from './chain';
 import { columnViews } from './columns';
 import type { Step } from './model';
@@ -12,6 +13,9 @@ export function outputView(stepId: string, name: string, type: string): OutputVi
   return { name, type, reference: `{{${stepId}.${name}}}` };
 }
 
+export const stepRevision = ({ inputs, run_if, continue_workflow_if_action_fails, note }: Step): string =>
+  revisionOf([inputs, run_if, continue_workflow_if_action_fails, note]);
+
 function idsAt(chain: Chain, index: number): string[] {
   return chain.steps.slice(index, index + 1).map((step) => step.id);
 }
@@ -23,6 +27,7 @@ export function nodeView(chain: Chain, step: Step, problems = problemsOf(chain))
     action_instance_id: id,
     action_id: actionId,
     display_name: name,
+    revision: stepRevision(step),
     ...settings,
     missing_inputs: missingInputs(action, step.inputs),
     outputs: (action.outputsFor?.(step.inputs) ?? action.outputs).map((output) =>
@@ -39,6 +44,7 @@ export function inputNodeView(chain: Chain): NodeView {
     action_instance_id: INPUT_NODE,
     action_id: INPUT_NODE,
     display_name: 'Input',
+    revision: revisionOf({}),
     inputs: {},
     missing_inputs: [],
     outputs: columnViews(chain.workflow.columns).map(({ name, type, reference }) => ({ name, type, reference })),

@@ -2,13 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { RequestPreview } from '../plugin/action';
 import { configure, missingInputs, namesSharedLimit } from '../plugin/configure';
 import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
+import { refuseIfChanged } from '../plugin/revision';
 import { IDLE_FLAG } from '../plugin/run-if';
 import { own, type Values } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context, Edit } from './context';
 import { atLimiter, sizeOf, withCell, yetToPass } from './labels';
 import type { Step } from './model';
-import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView } from './nodes';
+import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView, stepRevision } from './nodes';
 import { readRow } from './row-input';
 import type { NodeView, OutputView } from './views';
 import { applyFilter, freeExcludedRows } from './waiting-rows';
@@ -71,11 +72,12 @@ export class Steps {
   }
 
   /** Configure Action. `comingLimits` are shared limits that the caller will store before any row runs. */
-  async configure(workflowId: string, stepId: string, body: unknown, comingLimits: string[] = []): Promise<Edited> {
+  async configure(workflowId: string, stepId: string, body: unknown, { comingLimits = [], revision }: { comingLimits?: string[]; revision?: string } = {}): Promise<Edited> {
     const needsNames = [...this.context.actions.values()].some((action) => namesSharedLimit(action, body));
     const limits = needsNames ? [...new Set([...(await this.sharedLimits.names()), ...comingLimits])] : undefined;
     const { chain, step, changed, warnings } = await this.context.edit(workflowId, async (chain) => {
       const step = chain.step(stepId);
+      refuseIfChanged(stepId, stepRevision(step), revision);
       const action = chain.action(step);
       const { warnings, ...settings } = configure(action, step, body, chain.sources(step), limits);
       const { inputs, run_if, continue_workflow_if_action_fails, note } = settings;
@@ -124,6 +126,10 @@ export class Steps {
   /** The declared outputs, and those that the step gave to the first row that completed it. */
   async outputs(workflowId: string, stepId: string): Promise<OutputView[]> {
     const { outputs } = await this.get(workflowId, stepId);
+    const chain = await this.context.chain(workflowId);
+    const step = chain.steps.find(({ id }) => id === stepId);
+    // Once outputs are picked no reference can read any other, though an earlier row may still have them.
+    if (step && chain.action(step).outputsFor?.(step.inputs)) return outputs;
     const completed = withCell(stepId, (status) => status === 'complete');
     const { rows } = await this.context.rows.page(workflowId, 0, 1, [completed]);
     const seen = Object.entries(rows[0]?.value.cells[stepId]?.outputs ?? {})

@@ -7,6 +7,7 @@ export type RowStatus = (typeof ROW_STATUSES)[number];
 export const CELL_STATUSES = ['queued', 'rate_limited', 'running', 'complete', 'failed', 'condition_not_met'] as const;
 export type CellStatus = (typeof CELL_STATUSES)[number];
 
+export const MAX_KEEP_DAYS = 36_500;
 export const MAX_COLUMNS = 500;
 export const MAX_COLUMN_NAME_LENGTH = 200;
 
@@ -48,6 +49,8 @@ export interface NodeView {
   action_instance_id: string;
   action_id: string;
   display_name: string;
+  /** Changes with what Configure Action sets. */
+  revision: string;
   inputs: Record<string, unknown>;
   missing_inputs: string[];
   outputs: OutputView[];

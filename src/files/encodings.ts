@@ -23,7 +23,7 @@ export class EncodingError extends RowsFileError {
     super(
       line,
       `this is not ${encoding.toUpperCase()} text. Save the file as UTF-8; in a spreadsheet, choose Save As and then ` +
-        '"CSV UTF-8". Or name its encoding, such as windows-1252 or utf-16le, with --encoding or on the page.',
+        '"CSV UTF-8". Or name its encoding, such as windows-1252 or utf-16le, with --encoding.',
     );
   }
 }

@@ -7,6 +7,7 @@ import type {
   ImportBatch,
   ImportView,
   NodeView,
+  OutputView,
   ReleasesView,
   RowPage,
   RowQuery,
@@ -106,6 +107,8 @@ export async function call<Data>(method: string, path: string, body?: unknown, s
 
 export const isNotFound = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
 
+export const isConflict = (error: unknown): boolean => error instanceof ApiError && error.status === 409;
+
 export type SheetApi = ReturnType<typeof sheetApi>;
 
 export function sheetApi(workflowId: string) {
@@ -120,10 +123,12 @@ export function sheetApi(workflowId: string) {
     graph: () => call<NodeView[]>('GET', `${sheet}/actions/graph`),
     addStep: (actionId: string, after?: string) =>
       call<NodeView>('POST', `${sheet}/actions/add`, { action_id: actionId, after }),
+    step: (stepId: string) => call<NodeView>('GET', step(stepId)),
     renameStep: (stepId: string, name: string) => call('PATCH', `${step(stepId)}/name`, { name }),
     configure: (stepId: string, body: object) => send<NodeView>('PATCH', step(stepId), body),
     moveStep: (stepId: string, after: string) => call('PATCH', `${step(stepId)}/move`, { after }),
     removeStep: (stepId: string) => call('DELETE', step(stepId)),
+    outputs: (stepId: string) => call<{ outputs: OutputView[] }>('GET', `${step(stepId)}/outputs`),
     preview: (stepId: string, rowId: string) =>
       call<RequestPreview>('POST', `${step(stepId)}/preview`, { row_id: rowId }),
 

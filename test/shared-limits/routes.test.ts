@@ -16,7 +16,7 @@ const IDLE = { waiting: 0, in_flight: 0, paused: false, held_until: null, learne
 test('a limit is created, listed, sent back as it is, replaced and deleted', async () => {
   const { api } = await startTestServer();
   expect(await api.get('/shared-limits')).toEqual([]);
-  const data = { name: 'crm', settings: SETTINGS, status: { ...IDLE, used: [0, 0, 0] } };
+  const data = { name: 'crm', settings: SETTINGS, revision: expect.any(String), status: { ...IDLE, used: [0, 0, 0] } };
   expect(await api.put('/shared-limits/crm', SETTINGS)).toEqual(data);
   expect(await api.get('/shared-limits')).toEqual([data]);
   expect(await api.put('/shared-limits/crm', (await api.get('/shared-limits/crm')).settings)).toEqual(data);

@@ -1,7 +1,9 @@
+import type { SharedLimitData } from '../../gate/shared/controls';
 import { SETTINGS_SCHEMA as settings } from '../../gate/shared/settings';
+import { revisionOf, splitRevision } from '../../plugin/revision';
 import { PROXY_PATH } from '../proxy/target';
 import { route, type Call } from '../route';
-import { count, flag, listOf, object, text, timeOrNull } from '../shapes';
+import { count, flag, listOf, object, revision, text, timeOrNull } from '../shapes';
 
 const LIMIT = '/shared-limits/:name';
 
@@ -17,7 +19,9 @@ const status = object(
   },
   { warning: text },
 );
-const data = object({ name: text, settings, status }, { proxy_url: text });
+const data = object({ name: text, settings, revision: text, status }, { proxy_url: text });
+
+const withRevision = (limit: SharedLimitData) => ({ ...limit, revision: revisionOf(limit.settings) });
 
 const limitsFor = ({ engine, origin }: Call<unknown>) => engine.sharedLimits.proxiedAt(origin + PROXY_PATH);
 
@@ -26,44 +30,47 @@ export const sharedLimitRoutes = [
     method: 'PUT',
     path: LIMIT,
     summary: 'Create a shared limit, or replace its settings',
-    body: settings,
+    body: { ...settings, properties: { ...(settings.properties as object), revision } },
     checksOwnBody: true,
     data,
-    handle: (call) => limitsFor(call).configure(call.name, call.body),
+    handle(call) {
+      const { body, revision } = splitRevision(call.body);
+      return limitsFor(call).configure(call.name, body, revision).then(withRevision);
+    },
   }),
   route({
     method: 'GET',
     path: '/shared-limits',
     summary: 'List the shared limits',
     data: listOf(data),
-    handle: (call) => limitsFor(call).list(),
+    handle: async (call) => (await limitsFor(call).list()).map(withRevision),
   }),
   route({
     method: 'GET',
     path: LIMIT,
     summary: 'Get a shared limit',
     data,
-    handle: (call) => limitsFor(call).get(call.name),
+    handle: (call) => limitsFor(call).get(call.name).then(withRevision),
   }),
   route({
     method: 'POST',
     path: `${LIMIT}/pause`,
     summary: 'Stop every member of a shared limit',
     data,
-    handle: (call) => limitsFor(call).setPaused(call.name, true),
+    handle: (call) => limitsFor(call).setPaused(call.name, true).then(withRevision),
   }),
   route({
     method: 'POST',
     path: `${LIMIT}/resume`,
     summary: 'Restart every member of a shared limit, at its full pace',
     data,
-    handle: (call) => limitsFor(call).setPaused(call.name, false),
+    handle: (call) => limitsFor(call).setPaused(call.name, false).then(withRevision),
   }),
   route({
     method: 'DELETE',
     path: LIMIT,
     summary: 'Delete a shared limit that no step, limiter or live run names',
     data,
-    handle: (call) => limitsFor(call).remove(call.name),
+    handle: (call) => limitsFor(call).remove(call.name).then(withRevision),
   }),
 ];

@@ -1,7 +1,8 @@
 import { parseSettings } from '../../plugin/long-numbers';
+import { splitRevision } from '../../plugin/revision';
 import { route, SHEET, STEP } from '../route';
 import { anyObject, flag, limiterStatus, listOf, mapOf, name, node, object, outputs } from '../shapes';
-import { rowId, stepNames, stepOptions, text, timeOrNull } from '../shapes';
+import { revision, rowId, stepNames, stepOptions, text, timeOrNull } from '../shapes';
 
 const LIMITER_CONTROLS = [
   ['GET', 'limiter', 'status', "Get a limiter's status, over all its lanes"],
@@ -33,12 +34,13 @@ export const stepRoutes = [
     method: 'PATCH',
     path: STEP,
     summary: "Configure Action: merge into a step's settings. GET /actions gives each action's schema",
-    body: object({}, { inputs: anyObject, ...stepOptions }),
+    body: object({}, { inputs: anyObject, ...stepOptions, revision }),
     checksOwnBody: true,
     parse: parseSettings,
     data: node,
-    async handle({ engine, workflowId, stepId, body, warn }) {
-      const { node, warnings } = await engine.steps.configure(workflowId, stepId, body);
+    async handle({ engine, workflowId, stepId, body: sent, warn }) {
+      const { body, revision } = splitRevision(sent);
+      const { node, warnings } = await engine.steps.configure(workflowId, stepId, body, { revision });
       warn(warnings);
       return node;
     },

@@ -1,4 +1,5 @@
 import { problemsOf, refuseIfAny } from '../../plugin/errors';
+import { refuseIfChanged, revisionOf } from '../../plugin/revision';
 import type { Store } from '../../store/store';
 import { applyDeclaration, describeDifferences, type Declaration } from './declare';
 import { checkLimitName, readSettings } from './settings';
@@ -37,9 +38,12 @@ export class SharedLimitControls {
   }
 
   /** Creates the limit, or replaces its settings. */
-  async configure(name: string, sent: unknown): Promise<SharedLimitData> {
+  async configure(name: string, sent: unknown, revision?: string): Promise<SharedLimitData> {
     refuseIfAny([...checkLimitName(name), ...problemsOf(() => readSettings(sent))]);
-    await this.stored.save(name, (stored) => ({ declared: stored?.declared, settings: readSettings(sent) }));
+    await this.stored.save(name, (stored) => {
+      refuseIfChanged(`The shared limit ${name}`, revisionOf(stored?.settings), revision);
+      return { declared: stored?.declared, settings: readSettings(sent) };
+    });
     return this.get(name);
   }
 

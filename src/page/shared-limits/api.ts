@@ -1,9 +1,10 @@
-import type { SharedLimitData as SharedLimit } from '../../gate/shared/controls';
+import type { SharedLimitData } from '../../gate/shared/controls';
 import type { SharedLimitSettings as Settings } from '../../gate/shared/settings';
 import { call } from '../api';
 import { LIVE_EVERY_MS, useLoad } from '../hooks';
 
-export type { Settings, SharedLimit };
+export type { Settings };
+export type SharedLimit = SharedLimitData & { revision: string };
 export type Rule = Settings['rules'][number];
 
 const pathOf = (name: string) => `/shared-limits/${encodeURIComponent(name)}`;

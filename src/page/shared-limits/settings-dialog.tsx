@@ -1,11 +1,12 @@
 import { useId, useState } from 'preact/hooks';
-import { type ActionInput, ApiError, type Problem } from '../api';
+import { type ActionInput, ApiError, isConflict, type Problem } from '../api';
 import { useTask } from '../hooks';
 import { Field } from '../step/field';
+import { ChangedElsewhere } from '../ui/changed-elsewhere';
 import { Dialog } from '../ui/dialog';
 import { Icon } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
-import { type SharedLimit, sharedLimitsApi } from './api';
+import { type Settings, type SharedLimit, sharedLimitsApi } from './api';
 import { RuleFields } from './rule-fields';
 import { fromDraft, NEW_RULE, type RuleDraft, toDraft } from './rules';
 
@@ -45,6 +46,13 @@ function problemsOfRule(problems: Problem[], index: number): string[] {
     );
 }
 
+function changedLabels(before: Settings, after: Settings): string[] {
+  const valueIn = (settings: Settings, name: string) => JSON.stringify(settings[name as keyof Settings]);
+  return [{ name: 'rules', label: 'Rules' }, ...OPTIONS]
+    .filter(({ name }) => valueIn(before, name) !== valueIn(after, name))
+    .map(({ label }) => label);
+}
+
 interface SettingsDialogProps {
   /** Without one, the dialog makes a new limit. */
   limit?: SharedLimit;
@@ -53,6 +61,9 @@ interface SettingsDialogProps {
 }
 
 export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps) {
+  // `limit` may follow the server, but the form shows it as it was when the dialog opened.
+  const [opened] = useState(limit);
+  const [newer, setNewer] = useState<SharedLimit>();
   const [rules, setRules] = useState(limit?.settings.rules.map(toDraft) ?? [NEW_RULE]);
   const [values, setValues] = useState<Record<string, unknown>>({ learn: true, ...limit?.settings });
   const [problems, setProblems] = useState<Problem[]>([]);
@@ -60,7 +71,7 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
   const task = useTask();
   const rulesId = useId();
 
-  async function save(): Promise<void> {
+  async function save(revision?: string): Promise<void> {
     const { name: typed = '', learn, per_key, ...others } = values;
     const name = limit?.name ?? (typed as string).trim();
     const refuseName = (message: string) => setProblems([{ field: 'name', code: 'invalid_value', message }]);
@@ -70,8 +81,9 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
     }
     const flags = { per_key: per_key || undefined, learn: learn ? undefined : false };
     try {
-      await sharedLimitsApi.save(name, { ...others, ...flags, rules: rules.map(fromDraft) });
+      await sharedLimitsApi.save(name, { ...others, ...flags, rules: rules.map(fromDraft), revision });
     } catch (error) {
+      if (isConflict(error)) return setNewer(await sharedLimitsApi.get(name));
       if (!(error instanceof ApiError) || error.errors.length === 0) throw error;
       if (error.errors.some(({ field }) => OPTIONS.some((option) => option.name === field))) setUnfolded(true);
       return setProblems(error.errors);
@@ -82,7 +94,7 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
 
   function submit(event: Event): void {
     event.preventDefault();
-    task.start(save);
+    task.start(() => save(opened?.revision));
   }
 
   const forget = (field: string) => setProblems(problems.filter((problem) => problem.field !== field));
@@ -130,8 +142,13 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
           <div class="fields">{OPTIONS.map(draw)}</div>
         </details>
         <ErrorNotice error={task.error} />
+        {opened && newer && (
+          <ChangedElsewhere what="shared limit" labels={changedLabels(opened.settings, newer.settings)} keepTheirs={onClose} saveMine={() => task.start(() => save(newer.revision))}>
+            Yours was not saved, because it would undo that change.
+          </ChangedElsewhere>
+        )}
         <footer class="line end">
-          <button class="primary" disabled={task.busy}>
+          <button class="primary" aria-disabled={task.busy}>
             {limit ? 'Save changes' : 'Create shared limit'}
           </button>
         </footer>

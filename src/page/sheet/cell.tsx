@@ -1,5 +1,7 @@
-import type { CellStatus, CellView, RowStatus } from '../../engine/views';
+import type { CellStatus, CellView, RowStatus, RowView } from '../../engine/views';
 import { asText, count, moment } from '../format';
+import type { Step } from '../workflow/context';
+import { withTitles } from '../workflow/titles';
 
 export const STATUS_LABELS: Record<CellStatus | 'pending', string> = {
   pending: 'Not run',
@@ -39,6 +41,24 @@ export function StatusPill({ status, cell }: { status: keyof typeof STATUS_LABEL
   );
 }
 
+/** A row's cell, in the page's words. Once a call has been made, an error may quote the reply, which stays as it is. */
+export function cellAt(row: RowView, step: Step, steps: Step[]): CellView | undefined {
+  const cell = row.cells[step.action_instance_id];
+  if (!cell) return undefined;
+  const { error, reason, attempts } = cell;
+  return {
+    ...cell,
+    error: error && !attempts ? withTitles(error, steps) : error,
+    reason: reason && withTitles(reason, steps),
+  };
+}
+
+export const hasUnknownOutcome = (cell?: CellView): boolean => cell?.error?.startsWith('outcome_unknown') ?? false;
+
+/** An error may start with a code, which is for programs. */
+export const errorText = (error: string): string =>
+  error.replace(/^outcome_unknown: /, 'Outcome unknown: ').replace(/^[a-z]+(_[a-z]+)+: /, '');
+
 /** A cell in one line: why it stopped, what it waits for, or what it gave. */
 export function describeCell({
   status,
@@ -54,7 +74,7 @@ export function describeCell({
     return expected_release_at ? `${cause}; goes ${moment(expected_release_at)}` : cause;
   }
   // The pill beside this text says "Failed" already.
-  if (error) return error.replace(/^Failed: /, '');
+  if (error) return errorText(error).replace(/^Failed: /, '');
   if (reason) return reason;
   if (warning) return warning;
   if (status !== 'complete') return '';

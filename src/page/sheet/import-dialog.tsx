@@ -6,7 +6,7 @@ import { useTask } from '../hooks';
 import { useLeaveGuard } from '../leaving';
 import { Choice } from '../ui/choice';
 import { Dialog } from '../ui/dialog';
-import { ErrorNotice, Notice } from '../ui/notice';
+import { Notice } from '../ui/notice';
 import { useWorkflow } from '../workflow/context';
 import { addToSheet, findColumn, type ImportProgress, isUnfinished, type ReadFile, readFile } from './import-file';
 import { describeImport } from './imports';
@@ -105,7 +105,7 @@ export function ImportDialog({ onClose }: { onClose: () => void }) {
         <progress aria-label="Import" value={progress.counts.rows_received} max={progress.counts.total_rows} />
       )}
       {progress && progress.rejected.length > 0 && <Rejections rejected={progress.rejected} />}
-      <ErrorNotice error={task.error} />
+      {task.error && <Notice tone="error">{task.error.message.replace('with --encoding', 'under Encoding')}</Notice>}
       <footer class="line end">
         <small class="grow">Importing sends nothing. Rows wait until you run them.</small>
         {isDone ? (

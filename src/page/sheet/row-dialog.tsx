@@ -5,9 +5,9 @@ import { Dialog } from '../ui/dialog';
 import { Icon } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { findObstacle, useWorkflow } from '../workflow/context';
-import { describeCell, StatusPill } from './cell';
+import { cellAt, describeCell, errorText, hasUnknownOutcome, StatusPill } from './cell';
 import { listProblems, startRows } from './run-questions';
-import { CellWarning } from './warnings';
+import { UnknownOutcome } from './unknown-outcome';
 
 function Values({ values }: { values: Record<string, unknown> }) {
   return (
@@ -61,7 +61,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
       {row && <Values values={row.inputs} />}
       {row &&
         steps.map((step) => {
-          const cell = row.cells[step.action_instance_id];
+          const cell = cellAt(row, step, steps);
           return (
             <section key={step.action_instance_id} class="row-step stack" aria-label={step.title}>
               <header class="line">
@@ -70,9 +70,10 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
                 <StatusPill status={cell?.status ?? 'pending'} cell={cell} />
               </header>
               {cell?.waiting_for && <p>Waits {describeCell(cell)}.</p>}
-              {cell?.error && <p class="error">{cell.error}</p>}
+              {cell?.error && <p class="error">{errorText(cell.error)}</p>}
+              {hasUnknownOutcome(cell) && <UnknownOutcome step={step} />}
               {cell?.reason && <p>{cell.reason}</p>}
-              {cell?.warning && <CellWarning step={step} warning={cell.warning} />}
+              {cell?.warning && <p class="warning">{cell.warning}</p>}
               {cell?.outputs && <Values values={cell.outputs} />}
               {step.action.has_preview && cell?.status !== 'complete' && <RequestText step={step} rowId={rowId} />}
             </section>

@@ -9,7 +9,6 @@ import { LimiterNotice, LimiterPanel } from './limiter-panel';
 import { RowDialog } from './row-dialog';
 import { Rows } from './rows';
 import { Toolbar } from './toolbar';
-import { WarningCount } from './warnings';
 
 export function Sheet() {
   const open = useWorkflow();
@@ -51,9 +50,6 @@ export function Sheet() {
             )),
           )}
           {steps.map((step) => step.limiter && <LimiterNotice step={step} limiter={step.limiter} />)}
-          {steps.map((step) => (
-            <WarningCount step={step} />
-          ))}
           {steps.map(
             (step) => step.limiter && <LimiterPanel key={step.action_instance_id} step={step} limiter={step.limiter} />,
           )}

@@ -4,9 +4,11 @@ import { REFERENCE_TYPES, type TypeName } from '../../plugin/reference-types';
 import { parseTemplate } from '../../plugin/references';
 import { asText } from '../format';
 
-export type ValueType = TypeName | 'text';
+/** With `same`, typed text is text, and a lone reference keeps the type of its value. */
+export type ValueType = TypeName | 'text' | 'same';
 
 export const TYPE_LABELS: Record<ValueType, string> = {
+  same: 'As it is',
   text: 'Text',
   number: 'Number',
   boolean: 'Yes or no',
@@ -25,14 +27,15 @@ export function toShown(value: unknown): { text: string; type: ValueType } {
   if (typeof value === 'boolean') return { text: asText(value), type: 'boolean' };
   if (typeof value !== 'string') return { text: JSON.stringify(value), type: 'json' };
   const reference = onlyReference(value);
-  if (!reference?.type) return { text: value, type: 'text' };
+  if (!reference?.type) return { text: value, type: reference || value === '' ? 'same' : 'text' };
   return { text: reference.digits ?? withoutType(value), type: reference.type };
 }
 
 /** Undefined if the text does not fit the type. */
 export function toStored(text: string, type: ValueType): unknown {
-  if (type === 'text') return text;
-  const reference = onlyReference(text.trim());
+  if (type === 'same') return text;
+  // Spaces around a reference are part of a text.
+  const reference = onlyReference(type === 'text' ? text : text.trim());
   if (reference) return `${(reference.type ? withoutType(reference.text) : reference.text).slice(0, -2)} | ${type}}}`;
-  return REFERENCE_TYPES[type].read(text, parseSettings);
+  return type === 'text' ? text : REFERENCE_TYPES[type].read(text, parseSettings);
 }

@@ -1,5 +1,6 @@
 /** A step's unsaved edits, and the Configure Action body that they become. */
 
+import type { NodeView } from '../../engine/views';
 import type { ActionInput, Problem } from '../api';
 import { toStored, type ValueType } from './body-values';
 
@@ -24,6 +25,8 @@ export interface ConditionGroup {
 
 /** Only what the user has touched, so that saving leaves the rest as it is on the server. */
 export interface Draft {
+  /** The step as it was when the editing began. */
+  base: NodeView;
   inputs: Record<string, unknown>;
   run_if?: { conditions: unknown[] };
   continue_workflow_if_action_fails?: boolean;
@@ -33,8 +36,19 @@ export const isList = ({ type }: ActionInput): boolean => type === 'pairs' || ty
 
 export const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
 
+const hasPairs = (input: ActionInput): boolean => isList(input) || input.type === 'picks';
+
+/** Blank lines are not sent. They must leave the form too, or an error would count lines otherwise than the user. */
+export function withoutBlankLines(draft: Draft, definitions: ActionInput[]): Draft {
+  const inputs = { ...draft.inputs };
+  for (const { name } of definitions.filter(hasPairs)) {
+    if (inputs[name]) inputs[name] = (inputs[name] as Pair[]).filter((pair) => pair.name || pair.value);
+  }
+  return { ...draft, inputs };
+}
+
 /** Gives the body to send, or the problems that keep it from being written as JSON. */
-export function toBody(draft: Draft, definitions: ActionInput[]): { body: object; problems: Problem[] } {
+export function toBody({ base, ...draft }: Draft, definitions: ActionInput[]): { body: object; problems: Problem[] } {
   const problems: Problem[] = [];
   const inputs = { ...draft.inputs };
 
@@ -48,10 +62,10 @@ export function toBody(draft: Draft, definitions: ActionInput[]): { body: object
     return { name, value: stored };
   }
 
-  for (const { name } of definitions.filter((input) => isList(input) || input.type === 'picks')) {
+  for (const { name } of definitions.filter(hasPairs)) {
     const pairs = inputs[name] as Pair[] | undefined;
     if (!pairs) continue;
-    inputs[name] = pairs.filter((pair) => pair.name || pair.value).map((pair) => readPair(name, pair));
+    inputs[name] = pairs.map((pair) => readPair(name, pair));
   }
-  return { body: { ...draft, inputs }, problems };
+  return { body: { ...draft, inputs, revision: base.revision }, problems };
 }

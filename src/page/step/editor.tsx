@@ -7,12 +7,12 @@ import { ErrorNotice, Notice } from '../ui/notice';
 import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { StepForm } from './form';
 import { RatePreview } from './rate-preview';
-import { References } from './reference-input';
+import { References, useReferences } from './reference-input';
 import { RequestPreviewCard } from './request-preview';
 
 /** A step's screen: its place in the chain, its form, and a preview of what the settings mean. */
 export function StepEditor({ step }: { step: Step }) {
-  const { workflow, steps, columns, api, apply, ask, drafts, setDraft } = useWorkflow();
+  const { workflow, steps, api, apply, ask, drafts, setDraft } = useWorkflow();
   const task = useWorkflowTask();
   const [isRenaming, setRenaming] = useState(false);
   const id = step.action_instance_id;
@@ -21,14 +21,7 @@ export function StepEditor({ step }: { step: Step }) {
   const shown = { ...step.inputs, ...drafts[id]?.inputs };
   const sharedLimit = shown.shared_limit as string | undefined;
 
-  const references = [
-    ...columns.map(({ name, reference }) => ({ label: name, reference })),
-    ...steps
-      .slice(0, index)
-      .flatMap(({ title, outputs }) =>
-        outputs.map(({ name, reference }) => ({ label: `${title}: ${name}`, reference })),
-      ),
-  ];
+  const references = useReferences(steps.slice(0, index));
 
   const moveAfter = (earlier?: Step) =>
     task.start(() => apply(api.moveStep(id, earlier?.action_instance_id ?? 'input')));

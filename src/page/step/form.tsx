@@ -1,69 +1,13 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type ActionInput, ApiError, type Problem } from '../api';
+import { ApiError, isConflict, type Problem } from '../api';
 import { SharedLimitPicker } from '../shared-limits/picker';
+import { ChangedElsewhere } from '../ui/changed-elsewhere';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
-import { type Draft, isList, isSet, type Pair, toBody } from './draft';
+import { type Draft, isSet, type Pair, toBody, withoutBlankLines } from './draft';
+import { changedSince, type Entry, isUpFront, listEntries } from './entries';
 import { Field, isWide, type Remark } from './field';
 import { inFormWords } from './messages';
-
-const RUN_IF: ActionInput = {
-  name: 'run_if',
-  label: 'Run only if',
-  type: 'conditions',
-  description: 'A row that does not match skips this step and goes on to the next.',
-  required: false,
-  accepts_references: true,
-};
-
-const CONTINUE: ActionInput = {
-  name: 'continue_workflow_if_action_fails',
-  label: 'Go on if this step fails',
-  type: 'boolean',
-  description: 'Otherwise a row stops at its failed cell.',
-  required: false,
-  accepts_references: false,
-};
-
-const NEEDS_SHARED_LIMIT = ['priority', 'cost'];
-
-interface Entry {
-  input: ActionInput;
-  value: unknown;
-  saved?: unknown;
-  write: (draft: Draft, value: unknown) => Draft;
-}
-
-/** The action's own inputs, then the options of any step. A limiter has neither option: it lets no row slip past. */
-function listEntries(step: Step, draft?: Draft): Entry[] {
-  const shown = { ...step, ...draft, inputs: { ...step.inputs, ...draft?.inputs } };
-  const entries = step.action.inputs.map((input): Entry => ({
-    input,
-    value: shown.inputs[input.name],
-    saved: step.inputs[input.name],
-    write: (draft, value) => ({ ...draft, inputs: { ...draft.inputs, [input.name]: value } }),
-  }));
-  if (step.action.is_limiter) return entries;
-  return [
-    ...entries,
-    {
-      input: RUN_IF,
-      value: shown.run_if?.conditions,
-      write: (draft, value) => ({ ...draft, run_if: { conditions: value as unknown[] } }),
-    },
-    {
-      input: CONTINUE,
-      value: shown.continue_workflow_if_action_fails,
-      write: (draft, value) => ({ ...draft, continue_workflow_if_action_fails: value as boolean }),
-    },
-  ];
-}
-
-function isUpFront({ input, saved }: Entry, entries: Entry[]): boolean {
-  if (input.type === 'json') return isSet(saved);
-  if (!NEEDS_SHARED_LIMIT.includes(input.name)) return input.required || isList(input) || input.name === 'shared_limit';
-  return entries.some((entry) => entry.input.name === 'shared_limit' && isSet(entry.value));
-}
 
 const shortFirst = (a: Entry, b: Entry): number => Number(isWide(a.input)) - Number(isWide(b.input));
 
@@ -76,6 +20,13 @@ export function StepForm({ step }: { step: Step }) {
   const [remarks, setRemarks] = useState<Remark[]>([]);
   const [saved, setSaved] = useState(false);
   const form = useRef<HTMLFormElement>(null);
+  const saveButton = useRef<HTMLButtonElement>(null);
+
+  // No conditions at all is a setting too, so a new filter can be saved as it is.
+  const unset = step.action.inputs.filter(({ name, type }) => type === 'conditions' && step.missing_inputs.includes(name));
+  const untouched: Draft = { base: step, inputs: Object.fromEntries(unset.map(({ name }) => [name, []])) };
+  const toSave = draft ?? (unset.length > 0 ? untouched : undefined);
+  const isOutdated = draft && !task.busy && draft.base.revision !== step.revision;
 
   const entries = listEntries(step, draft);
   const folded = entries.filter((entry) => !isUpFront(entry, entries)).sort(shortFirst);
@@ -90,15 +41,20 @@ export function StepForm({ step }: { step: Step }) {
     if (task.busy) form.current!.querySelector('[role=alert]')?.scrollIntoView({ block: 'center' });
   }, [remarks]);
 
-  async function save(sent: Draft): Promise<void> {
+  async function save(typed: Draft): Promise<void> {
+    const sent = withoutBlankLines(typed, step.action.inputs);
+    setDraft(id, () => sent);
     const { body, problems } = toBody(sent, step.action.inputs);
     if (problems.length > 0) return report('error', problems);
     try {
-      report('warning', (await apply(api.configure(id, body))).warnings ?? []);
+      const { data: base, warnings = [] } = await apply(api.configure(id, body));
+      report('warning', warnings);
       // What was typed while the answer was on its way is still unsaved.
-      setDraft(id, (current) => (current === sent ? undefined : current));
+      setDraft(id, (current) => (current === sent ? undefined : current && { ...current, base }));
       setSaved(true);
     } catch (error) {
+      // The form says so itself when the step has been changed elsewhere.
+      if (isConflict(error) && (await apply(api.step(id))).revision !== sent.base.revision) return;
       if (!(error instanceof ApiError) || error.errors.length === 0) throw error;
       report('error', error.errors);
     }
@@ -106,13 +62,19 @@ export function StepForm({ step }: { step: Step }) {
 
   function submit(event: Event): void {
     event.preventDefault();
-    if (draft) task.start(() => save(draft));
+    if (toSave) task.start(() => save(toSave));
   }
 
   function discard(): void {
     setDraft(id, () => undefined);
     setRemarks([]);
     setSaved(false);
+    saveButton.current!.focus();
+  }
+
+  function saveOver(mine: Draft): void {
+    saveButton.current!.focus();
+    task.start(() => save({ ...mine, base: step }));
   }
 
   function draw({ input, value, write }: Entry) {
@@ -122,7 +84,7 @@ export function StepForm({ step }: { step: Step }) {
       value,
       remarks: remarks.filter(({ field }) => field === input.name),
       onChange: (value: unknown) => {
-        setDraft(id, (current) => write(current ?? { inputs: {} }, value));
+        setDraft(id, (current) => write(current ?? untouched, value));
         // A remark under another field may be about this one too, as a rate that is too high is about its period.
         setRemarks((all) =>
           all.filter(({ field, message }) => field !== input.name && !message.split(/\W/).includes(input.name)),
@@ -150,8 +112,14 @@ export function StepForm({ step }: { step: Step }) {
           <Notice tone={tone}>{inFormWords(message, step.action.inputs)}</Notice>
         ))}
         <ErrorNotice error={task.error} />
+        {isOutdated && (
+          <ChangedElsewhere what="step" labels={changedSince(step, draft)} keepTheirs={discard} saveMine={() => saveOver(draft)}>
+            Saving yours replaces only the fields that you edited.
+          </ChangedElsewhere>
+        )}
         <div class="line">
-          <button class="primary" disabled={!draft}>
+          {/* A button that is really disabled would lose the focus. */}
+          <button ref={saveButton} class="primary" aria-disabled={!toSave}>
             Save
           </button>
           {draft && (
@@ -160,7 +128,7 @@ export function StepForm({ step }: { step: Step }) {
             </button>
           )}
           <span class={refused ? 'push error' : 'push muted'} role="status">
-            {refused ? 'Not saved' : draft ? 'Unsaved changes' : saved && 'Saved'}
+            {refused || isOutdated ? 'Not saved' : draft ? 'Unsaved changes' : saved && 'Saved'}
           </span>
         </div>
       </footer>

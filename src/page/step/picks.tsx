@@ -1,11 +1,13 @@
 import { useMemo, useState } from 'preact/hooks';
+import type { CellView } from '../../engine/views';
 import { parseKeepingIds } from '../../plugin/long-numbers';
+import { readPath } from '../../plugin/references';
 import { MAX_NESTING } from '../../plugin/values';
 import { asText } from '../format';
 import { useLoad } from '../hooks';
 import { Icon, IconButton } from '../ui/icon';
 import { type Step, useWorkflow } from '../workflow/context';
-import { isSet, type Pair } from './draft';
+import type { Pair } from './draft';
 
 /** Enough of a sample to find one's way in. A path to anything else can be typed. */
 const MAX_LINES = 300;
@@ -45,23 +47,44 @@ function nameFor(path: string[], picks: Pair[]): string {
   return name;
 }
 
-/** The reply of the first finished row. Once outputs are picked, rows no longer keep a whole one. */
-function useStoredReply({ action_instance_id, inputs }: Step): unknown {
+/** By workflow and step, for as long as the tab is open: the last whole reply that was seen, and what was pasted. */
+const remembered = new Map<string, { reply?: unknown; pasted?: string }>();
+
+function useMemory({ action_instance_id }: Step) {
+  const key = `${useWorkflow().workflow.workflow_id}:${action_instance_id}`;
+  if (!remembered.has(key)) remembered.set(key, {});
+  return remembered.get(key)!;
+}
+
+/** A row keeps its whole reply if it finished before outputs were picked, or if the reply had none of them. */
+function wholeReplyIn({ outputs = {}, warning }: CellView, picks: Pair[]): unknown {
+  const others = Object.entries(outputs).filter(([name]) => !warning || !picks.some((pick) => pick.name === name));
+  const reply = isBranch(outputs.response_body) ? outputs.response_body : Object.fromEntries(others);
+  if (picks.length === 0 || warning) return reply;
+  const isPicked = Object.keys(outputs).every((name) => picks.some((pick) => pick.name === name));
+  return !isPicked && picks.some(({ value }) => readPath(reply, asText(value)) !== undefined) ? reply : undefined;
+}
+
+/** The reply of the first finished row. */
+function useStoredReply(step: Step): unknown {
+  const { action_instance_id, inputs } = step;
   const { api, summary } = useWorkflow();
+  const memory = useMemory(step);
   const hasOne = Boolean(summary.cells[action_instance_id]?.complete);
-  const { data } = useLoad(async () => {
-    if (!hasOne || isSet(inputs.pick_outputs)) return undefined;
+  useLoad(async () => {
+    if (!hasOne) return;
     const { rows } = await api.listRows({ page_size: 1, status_filters: [{ action_instance_id, is: ['complete'] }] });
-    const outputs = rows[0]?.cells[action_instance_id]?.outputs;
-    return Array.isArray(outputs?.response_body) ? outputs.response_body : outputs;
+    const cell = rows[0]?.cells[action_instance_id];
+    memory.reply = (cell && wholeReplyIn(cell, (inputs.pick_outputs ?? []) as Pair[])) ?? memory.reply;
   }, [hasOne]);
-  return data;
+  return memory.reply;
 }
 
 /** The outputs to keep, and a sample reply in which a click picks one. */
 export function Picks({ step, picks, onChange }: { step: Step; picks: Pair[]; onChange: (picks: Pair[]) => void }) {
   const stored = useStoredReply(step);
-  const [pasted, setPasted] = useState('');
+  const memory = useMemory(step);
+  const [pasted, setPasted] = useState(memory.pasted ?? '');
   const lines = useMemo(() => linesOf(pasted.trim() ? readSample(pasted) : stored), [pasted, stored]);
 
   function toggle(path: string[]): void {
@@ -119,7 +142,7 @@ export function Picks({ step, picks, onChange }: { step: Step; picks: Pair[]; on
         rows={2}
         spellcheck={false}
         value={pasted}
-        onInput={(event) => setPasted(event.currentTarget.value)}
+        onInput={(event) => setPasted((memory.pasted = event.currentTarget.value))}
       />
       {pasted.trim() && lines.length === 0 && (
         <small class="warning">This sample is not a JSON object or list with values in it.</small>

@@ -8,6 +8,8 @@ import { Notice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
 import { inFormWords } from './messages';
 
+/** The forecast calls the box "Rows" by its place in the request. */
+const ROWS_IN_REQUEST = 'arrivals[0].rows';
 const SAMPLE_ROWS = 1000;
 const MOST_DAYS_DRAWN = 31;
 /** A forecast starts from now, so it ages. */
@@ -54,7 +56,7 @@ export function RatePreview({ step }: { step: Step }) {
           <input type="number" min="1" value={rowsText} onInput={(event) => setTypedRows(event.currentTarget.value)} />
         </label>
       </header>
-      {refusal && <Notice tone="warning">{inFormWords(refusal.message, step.action.inputs)}</Notice>}
+      {refusal && <Notice tone="warning">{inFormWords(refusal.message.replace(ROWS_IN_REQUEST, 'Rows'), step.action.inputs)}</Notice>}
       {!isComplete && <p class="muted">Type a rate and a number of rows to see when they would be through.</p>}
       {isComplete && data && !error && (
         <>

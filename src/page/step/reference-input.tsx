@@ -1,7 +1,9 @@
 import { createContext, type InputHTMLAttributes } from 'preact';
 import { useContext, useRef } from 'preact/hooks';
+import { useLoad } from '../hooks';
 import { Icon } from '../ui/icon';
 import { Menu } from '../ui/menu';
+import { type Step, useWorkflow } from '../workflow/context';
 
 export interface Reference {
   label: string;
@@ -10,6 +12,26 @@ export interface Reference {
 
 /** What the step being edited may refer to: the sheet's columns and the outputs of earlier steps. */
 export const References = createContext<Reference[]>([]);
+
+/** A call's outputs are known from its first finished row, so they are asked for again when it gets one. */
+export function useReferences(earlier: Step[]): Reference[] {
+  const { api, columns, summary } = useWorkflow();
+  const calls = earlier.filter(({ action }) => action.makes_call);
+  const { data: seen } = useLoad(
+    async () =>
+      new Map(await Promise.all(calls.map(async ({ action_instance_id: id }) => [id, await api.outputs(id)] as const))),
+    [calls.map(({ action_instance_id: id, revision }) => [id, revision, Boolean(summary.cells[id]?.complete)]).join()],
+  );
+  return [
+    ...columns.map(({ name, reference }) => ({ label: name, reference })),
+    ...earlier.flatMap((step) =>
+      (seen?.get(step.action_instance_id) ?? step).outputs.map(({ name, reference }) => ({
+        label: `${step.title}: ${name}`,
+        reference,
+      })),
+    ),
+  ];
+}
 
 interface ReferenceInputProps extends Pick<InputHTMLAttributes, 'id' | 'aria-describedby' | 'aria-invalid'> {
   label: string;

@@ -79,11 +79,11 @@ export function Confirm({ question, onClose }: { question: Question; onClose: ()
           Cancel
         </button>
         {alternative && (
-          <button disabled={task.busy} onClick={() => task.start(() => alternative.act().then(onClose))}>
+          <button aria-disabled={task.busy} onClick={() => task.start(() => alternative.act().then(onClose))}>
             {alternative.verb}
           </button>
         )}
-        <button class="danger" disabled={task.busy} onClick={() => task.start(() => question.act().then(onClose))}>
+        <button class="danger" aria-disabled={task.busy} onClick={() => task.start(() => question.act().then(onClose))}>
           {question.verb}
         </button>
       </footer>

@@ -40,7 +40,7 @@ export function NameDialog({ title, verb, save, onClose, children, ...initial }:
         {children}
         <ErrorNotice error={task.error} />
         <footer class="line end">
-          <button class="primary" disabled={task.busy || name.trim() === ''}>
+          <button class="primary" aria-disabled={task.busy} disabled={name.trim() === ''}>
             {verb}
           </button>
         </footer>

@@ -6,6 +6,7 @@ import { type Action, call, isNotFound, type LimiterStatus, type SheetApi } from
 import { type Task, useTask } from '../hooks';
 import type { Draft } from '../step/draft';
 import type { Question } from '../ui/dialog';
+import { withTitles } from './titles';
 
 export interface Step extends NodeView {
   action: Action;
@@ -60,13 +61,15 @@ export async function loadSnapshot(workflowId: string, api: SheetApi, catalogue:
     api.graph(),
     api.summary(),
   ]);
-  const steps = nodes.map(async (node): Promise<Step> => {
+  const loading = nodes.map(async (node): Promise<Step> => {
     const action = catalogue.find(({ action_id }) => action_id === node.action_id)!;
     const title = stepTitle(node.action_instance_id, node.display_name, action.name);
     const limiter = action.is_limiter ? await api.limiter(node.action_instance_id).catch(unlessRemoved) : undefined;
     return { ...node, action, title, limiter };
   });
-  return { workflow, columns, summary, steps: await Promise.all(steps) };
+  const steps = await Promise.all(loading);
+  for (const problem of steps.flatMap(({ problems }) => problems)) problem.message = withTitles(problem.message, steps);
+  return { workflow, columns, summary, steps };
 }
 
 export const missingLabels = ({ action, missing_inputs }: Step): string =>

@@ -1,4 +1,5 @@
 import { useId, useState } from 'preact/hooks';
+import { MAX_KEEP_DAYS } from '../../engine/views';
 import { call } from '../api';
 import { NameDialog } from '../ui/name-dialog';
 import { useWorkflow, workflowPath } from './context';
@@ -7,8 +8,15 @@ export function WorkflowSettings({ onClose }: { onClose: () => void }) {
   const { workflow, apply } = useWorkflow();
   const [days, setDays] = useState(String(workflow.keep_finished_days ?? ''));
   const id = useId();
+  const [opened] = useState({ name: workflow.name, days });
+  // Only what was edited is sent, so that a change from another tab stays.
   const save = (name: string) =>
-    apply(call('PATCH', workflowPath(workflow.workflow_id), { name, keep_finished_days: days ? Number(days) : null }));
+    apply(
+      call('PATCH', workflowPath(workflow.workflow_id), {
+        ...(name !== opened.name && { name }),
+        ...(days !== opened.days && { keep_finished_days: days ? Number(days) : null }),
+      }),
+    );
   return (
     <NameDialog title="Workflow settings" name={workflow.name} verb="Save" save={save} onClose={onClose}>
       <div class="field">
@@ -17,6 +25,7 @@ export function WorkflowSettings({ onClose }: { onClose: () => void }) {
           id={id}
           type="number"
           min="0.001"
+          max={MAX_KEEP_DAYS}
           step="any"
           placeholder="For ever"
           aria-describedby={`${id}-notes`}

@@ -8,6 +8,7 @@ import { Confirm, type Question } from '../ui/dialog';
 import { Pending, StaleNotice } from '../ui/notice';
 import { Chain } from './chain';
 import { loadSnapshot, type OpenWorkflow, WorkflowContext } from './context';
+import { withTitles } from './titles';
 
 interface WorkflowProps {
   workflowId: string;
@@ -49,7 +50,10 @@ export function Workflow({ workflowId, stepId, catalogue }: WorkflowProps) {
     ask,
     setDraft: (id, update) => setDrafts((all) => ({ ...all, [id]: update(all[id]) })),
     async apply(change) {
-      const result = await change;
+      const result = await change.catch((error: Error) => {
+        error.message = withTitles(error.message, data.steps);
+        throw error;
+      });
       await reload();
       setRevision((current) => current + 1);
       return result;
