@@ -72,7 +72,12 @@ export class Steps {
   }
 
   /** Configure Action. `comingLimits` are shared limits that the caller will store before any row runs. */
-  async configure(workflowId: string, stepId: string, body: unknown, { comingLimits = [], revision }: { comingLimits?: string[]; revision?: string } = {}): Promise<Edited> {
+  async configure(
+    workflowId: string,
+    stepId: string,
+    body: unknown,
+    { comingLimits = [], revision }: { comingLimits?: string[]; revision?: string } = {},
+  ): Promise<Edited> {
     const needsNames = [...this.context.actions.values()].some((action) => namesSharedLimit(action, body));
     const limits = needsNames ? [...new Set([...(await this.sharedLimits.names()), ...comingLimits])] : undefined;
     const { chain, step, changed, warnings } = await this.context.edit(workflowId, async (chain) => {

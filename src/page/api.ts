@@ -152,7 +152,8 @@ export function sheetApi(workflowId: string) {
     runRow: (rowId: string, rerun: boolean) => call('POST', `${sheet}/run`, { row_ids: [rowId], rerun }),
     runAll: (rerun: boolean) => call('POST', `${sheet}/run-all`, { rerun }),
     failures: () => call<FailureCounts>('GET', `${sheet}/failures`),
-    runFailed: (skip_may_have_arrived: boolean) => call('POST', `${sheet}/run-failed`, { skip_may_have_arrived }),
+    runFailed: (skip_may_have_arrived: boolean, row_ids?: string[]) =>
+      call<{ rows_queued: number }>('POST', `${sheet}/run-failed`, { skip_may_have_arrived, row_ids }),
     stop: () => call('POST', `${sheet}/stop`),
   };
 }

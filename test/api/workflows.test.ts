@@ -63,7 +63,15 @@ test('steps are added, moved and deleted, and an id is never used twice', async 
   });
   expect(await sheet.get('/actions/graph')).toEqual([
     expect.objectContaining({ action_instance_id: 'input', next: ['rate_limiter_1'] }),
-    { ...names, revision: expect.any(String), inputs: { per: 'minute' }, missing_inputs: ['requests'], outputs, next: ['filter_1'], problems: [] },
+    {
+      ...names,
+      revision: expect.any(String),
+      inputs: { per: 'minute' },
+      missing_inputs: ['requests'],
+      outputs,
+      next: ['filter_1'],
+      problems: [],
+    },
     expect.objectContaining({ display_name: 'Filter', next: [] }),
   ]);
 

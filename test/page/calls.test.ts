@@ -1,6 +1,7 @@
 import { startDestination } from '../support/destination';
 import {
   button,
+  choose,
   expectText,
   field,
   limiter,
@@ -78,19 +79,85 @@ test('a time-out and reply rules are set in plain words, and outputs by clicking
   expect([a.outputs, b.status]).toEqual([{ answer: 'Gone', 'total.tokens': 3 }, 'failed']);
 });
 
-test('a warning shows in the sheet, as text, and offers the rule that fails such rows', async () => {
-  const refusal = { ok: false, error: '<b>channel_not_found</b>' };
+test('a failure under a 200 fails its row, and the destination’s words show as text', async () => {
+  const refusal = { ok: false, error: '<b>channel_not_found</b> in body_format' };
   const { url } = await startDestination(({ json }) => (json.n === 'r1' ? {} : { body: refusal }));
   const { sheet, page } = await openWorkflow({ columns: ['n'], steps: [postTo(url)] }, numbered(2));
   await sheet.post('/run-all');
-  await expectText(sheetRow(page, 2), 'Warning <b>channel_not_found</b>');
-  await page.getByText('1 row is done with a warning at HTTP API Call.').waitFor();
+  await expectText(sheetRow(page, 2), /Failed .*<b>channel_not_found<\/b> in body_format/);
+  await expectText(region(page, 'Progress'), '1 done 1 failed');
+});
 
+test('a row whose outcome is unknown says what to check, and is sent again only knowingly', async () => {
+  const { url, calls, replyWith } = await startDestination(() => 'reset');
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps: [postTo(url)] }, numbered(2));
+  await sheet.post('/run-all');
+  await sheet.finished();
+  replyWith(() => {});
+  await expectText(sheetRow(page, 2), 'Failed Outcome unknown: the destination gave no reply');
   await button(page, 'Open row 2').click();
-  await button(page.getByRole('dialog'), 'Fail such rows from now on').click();
-  await expectText(page.getByRole('dialog'), 'A reply rule fails such rows from now on.');
-  await sheet.post('/run-all', { rerun: true });
-  expect((await sheet.finished()).map((row) => row.row_status)).toEqual(['complete', 'has_failures']);
+  await expectText(page.getByRole('dialog'), /Look in the destination’s own records.*set Safe to repeat/);
+  await button(page, 'Retry this row').click();
+  await expectText(page.getByRole('dialog', { name: 'Send this row again?' }), 'may act twice');
+  expect((await sheet.get('/summary')).rows.has_failures).toBe(2);
+  await button(page, 'Send it again').click();
+  await expectText(page.getByRole('dialog'), 'Done');
+  expect(calls.slice(2).map(({ json }) => json.n)).toEqual(['r2']);
+  await button(page, 'Close').click();
+
+  await button(page, 'Retry failures (1)').click();
+  await expectText(page.getByRole('dialog'), 'A retry leaves out 1 of 1 failed row');
+  await button(page, 'Retry it anyway').click();
+  await expectText(region(page, 'Progress'), '2 done');
+});
+
+test('Safe to repeat follows the method until it is set, and allowed hosts are typed with commas', async () => {
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps: [postTo('http://127.0.0.1:9/unused')] });
+  await openScreen(page, 'HTTP API Call');
+  await page.getByText('More options').click();
+  const [repeat, hosts] = [field(page, 'Safe to repeat'), field(page, 'Allowed hosts')];
+  await expectText(repeat.locator('option:checked'), 'No, as usual for a POST');
+  await field(page, 'Method').selectOption('PUT');
+  await expectText(repeat.locator('option:checked'), 'Yes, as usual for a PUT');
+  await repeat.selectOption('false');
+  await hosts.fill('*.example.com, https://example.org');
+  await button(page, 'Save').click();
+  await expectText(page.getByRole('alert'), /^Entry 2 must be a host/);
+  await hosts.fill('*.example.com example.org');
+  await save(page);
+  expect(await hosts.inputValue()).toBe('*.example.com, example.org');
+  const stored = async () => (await sheet.steps[0].get()).inputs;
+  expect(await stored()).toMatchObject({ safe_to_repeat: false, allowed_hosts: ['*.example.com', 'example.org'] });
+
+  await repeat.selectOption('Yes, as usual for a PUT');
+  await hosts.fill('');
+  await save(page);
+  expect(Object.keys(await stored())).toEqual(['method', 'endpoint', 'body']);
+});
+
+test('Text sends a number as text, and an earlier call’s outputs can be inserted and picked again', async () => {
+  const { url, received } = await startDestination(() => ({ body: { id: 7, owner: { name: 'Ada' } } }));
+  const spec = { columns: [{ name: 'n', type: 'number' }], steps: [postTo(url), postTo(url)] };
+  const { sheet, page } = await openWorkflow(spec, [{ n: 10115 }]);
+  await openScreen(page, 'HTTP API Call 2');
+  await expectText(field(page, 'Body 1 kind').locator('option:checked'), 'As it is');
+  await field(page, 'Body 1 kind').selectOption('Text');
+  await save(page);
+  expect(await field(page, 'Body 1 kind').inputValue()).toBe('text');
+  await sheet.post('/run-all');
+  expect((await received(2)).map(({ body }) => body)).toEqual(['{"n":10115}', '{"n":"10115"}']);
+
+  await button(page, 'Add to Body').click();
+  await choose(page, 'Insert a reference in Body 2 value', 'HTTP API Call: owner');
+  expect(await field(page, 'Body 2 value').inputValue()).toBe('{{http_api_call_1.owner}}');
+  await button(page, 'Discard').click();
+
+  await sheet.steps[0].configure({ pick_outputs: [{ name: 'who', value: 'owner.name' }] });
+  expect((await sheet.steps[0].get('/outputs')).outputs.map(({ name }) => name)).not.toContain('owner');
+  await page.getByRole('navigation').getByRole('link').nth(1).click();
+  await button(page, 'Keep id').waitFor();
+  await page.reload();
+  await expectText(page.getByRole('button', { pressed: true }), 'name "Ada"');
 });
 
 test("the limiter gives the destination's words for a hold and for a paused key, which can be resumed", async () => {
@@ -128,6 +195,7 @@ test('the LLM template needs an endpoint and a model, and keeps the answer alone
   expect((await serve.api.sheet(workflow_id).get('/actions/http_api_call_1')).inputs).toMatchObject({
     body_json: { model: 'small', messages: [{ role: 'user', content: '{{input.prompt}}' }] },
     timeout: '300',
+    safe_to_repeat: true,
     pick_outputs: [{ name: 'answer', value: 'choices.0.message.content' }],
   });
 });

@@ -3,15 +3,18 @@ import { startDestination } from '../support/destination';
 import {
   button,
   choose,
+  chooseFile,
   expectText,
   field,
   limiter,
   numbered,
   openScreen,
+  openTab,
   openWorkflow,
   postTo,
   region,
   save,
+  sheetRow,
 } from './browser';
 
 const CALL = postTo('http://127.0.0.1:9/unused');
@@ -97,11 +100,13 @@ test('errors and warnings are plain sentences under their field, and go when it 
 
   await openScreen(page, 'HTTP API Call');
   await button(page, 'Add to Headers').click();
-  await field(page, 'Headers 1 name').fill('X Api Key');
+  await button(page, 'Add to Headers').click();
+  await field(page, 'Headers 2 name').fill('X Api Key');
   await page.getByText('More options').click();
   await button(page, 'Add a condition to Run only if').click();
   await button(page, 'Save').click();
   await expectText(alerts, /^The name of line 1 must be letters, digits and hyphens/);
+  expect(await field(page, 'Headers 1 name').inputValue()).toBe('X Api Key');
   await field(page, 'Headers 1 name').fill('X-Api-Key');
   await expectText(alerts, /^The variable of condition 1 in group 1 must not be empty\.$/);
   await button(page, 'Remove Condition 1').click();
@@ -151,4 +156,84 @@ test('a step keeps its title when it moves, and steps and workflows can be renam
   await page.getByRole('heading', { name: 'Leads' }).waitFor();
   const [{ workflow_id }] = await serve.api.get('/workflows');
   expect(await serve.api.get(`/workflows/${workflow_id}`)).toMatchObject({ keep_finished_days: 30 });
+});
+
+test('of two tabs that edit one step, the later is told, and chooses whose change stands', async () => {
+  const { serve, sheet, page } = await openWorkflow(PACED);
+  await openScreen(page, 'HTTP API Call');
+  const other = await openTab(serve.link);
+  await other.getByRole('link', { name: 'Test' }).click();
+  await openScreen(other, 'HTTP API Call');
+  await field(page, 'Body 1 name').fill('mine');
+  // A tab in the background does not refresh, so it is the server that has to notice.
+  await page.evaluate("Object.defineProperty(document, 'hidden', { value: true })");
+  await field(other, 'Body 1 name').fill('theirs');
+  await field(other, 'Method').selectOption('PUT');
+  await save(other);
+
+  await button(page, 'Save').click();
+  await expectText(page.getByRole('alert'), 'This step was changed elsewhere while you were editing: Method, Body.');
+  const stored = async () => (await sheet.steps[1].get()).inputs;
+  expect(await stored()).toMatchObject({ body: [{ name: 'theirs' }] });
+  await button(page, 'Save mine anyway').click();
+  await page.getByText('Saved', { exact: true }).waitFor();
+  expect(await stored()).toMatchObject({ method: 'PUT', body: [{ name: 'mine' }] });
+});
+
+test('a shared limit that was changed while its dialog was open is not overwritten unasked', async () => {
+  const { serve, page } = await openWorkflow(PACED);
+  const rules = [{ max: 5, per: 'second' }];
+  await serve.api.put('/shared-limits/crm', { rules });
+  await page.getByRole('link', { name: 'Shared limits' }).click();
+  await button(page, /^Edit/).click();
+  await serve.api.put('/shared-limits/crm', { rules, max_in_flight: 3 });
+  await button(page, 'Save changes').click();
+  await expectText(page.getByRole('alert'), 'changed elsewhere while you were editing: Most in flight.');
+  expect((await serve.api.get('/shared-limits/crm')).settings).toEqual({ rules, max_in_flight: 3 });
+  await button(page, 'Save mine anyway').click();
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+  expect((await serve.api.get('/shared-limits/crm')).settings).toEqual({ rules });
+});
+
+test('a new filter can be saved as it is, and Save keeps the focus', async () => {
+  const { sheet, page } = await openWorkflow(PACED);
+  await choose(page, 'Add a step', /^Filter/);
+  await page.getByRole('heading', { name: 'Filter' }).waitFor();
+  await save(page);
+  expect(await sheet.get('/actions/filter_1')).toMatchObject({ inputs: { path_conditions: [] }, missing_inputs: [] });
+  await expectText(page.locator(':focus:enabled, :focus[aria-disabled]:not([disabled])'), /^Save$/);
+});
+
+test('messages name steps by their titles, and fields by their labels', async () => {
+  const isFirst = [{ conditions: [{ variable: '.n', operator: 'is', values: ['r1'] }] }];
+  const steps = [{ action_id: 'filter', inputs: { path_conditions: isFirst } }, ...PACED.steps];
+  const { sheet, page } = await openWorkflow({ ...PACED, steps }, numbered(2));
+  await sheet.steps[1].post('/pause');
+  await sheet.post('/run-all');
+  await expectText(sheetRow(page, 2), 'The row does not meet Conditions.');
+  await button(page, 'Import').click();
+  await chooseFile(page, 'old.csv', Buffer.from('n\nZoë\n', 'latin1'));
+  await expectText(page.getByRole('alert'), /utf-16le, under Encoding\.$/);
+  await button(page, 'Close').click();
+
+  await openScreen(page, 'Rate Limiter');
+  await button(page, 'Move down').click();
+  await expectText(page.getByRole('alert'), /^Rows are waiting at Rate Limiter, so it cannot be moved/);
+  await field(page, 'Rows').fill('1.5');
+  await expectText(region(page, 'What this rate means').getByRole('status'), /^Rows must be a whole number/);
+  await button(page, 'Workflow settings').click();
+  await field(page, 'Days to keep finished rows').fill('99999');
+  await page.getByRole('dialog').locator('input:out-of-range').waitFor();
+});
+
+test('a step with a reference to nothing is not set up, and no run starts until it is mended', async () => {
+  const { page } = await openWorkflow({ columns: ['n', 'Email'], steps: [CALL] }, numbered(1));
+  await openScreen(page, 'HTTP API Call');
+  await field(page, 'Body 1 value').fill('{{Email}}');
+  await save(page);
+  await expectText(page.getByRole('main'), /did you mean \{\{input\.email\}\}.*no run can start/i);
+  await expectText(page.getByRole('navigation'), 'Not set up');
+  await openScreen(page, 'Sheet');
+  await expectText(page.getByRole('main'), 'HTTP API Call is not set up');
+  expect(await button(page, 'Run all (1)').isDisabled()).toBe(true);
 });

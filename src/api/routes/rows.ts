@@ -156,10 +156,10 @@ export const rowRoutes = [
     data: object({ rows_failed: count, rows_may_have_arrived: count }),
     handle: ({ engine, workflowId }) => engine.runs.countFailed(workflowId),
   }),
-  route<{ skip_may_have_arrived?: boolean }>({
+  route<{ row_ids?: string[]; skip_may_have_arrived?: boolean }>({
     method: 'POST',
     path: `${SHEET}/run-failed`,
-    body: object({}, { skip_may_have_arrived: flag }),
+    body: object({}, { row_ids: rowIds, skip_may_have_arrived: flag }),
     summary: 'Go on with each failed row from its failed cell',
     data: queued,
     handle: async ({ engine, workflowId, body }) => ({ rows_queued: await engine.runs.runFailed(workflowId, body) }),

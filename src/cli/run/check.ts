@@ -35,7 +35,9 @@ export async function withCheckedSteps<T>(
       const found: Omit<Problem, 'field'>[] = [];
       try {
         const { action_instance_id } = await engine.steps.add(id, { action_id: actionId });
-        const { node, warnings } = await engine.steps.configure(id, action_instance_id, body, { comingLimits: declared });
+        const { node, warnings } = await engine.steps.configure(id, action_instance_id, body, {
+          comingLimits: declared,
+        });
         const missing = node.missing_inputs.filter((name) => !warnings.some(({ field }) => field === name));
         found.push(...warnings, ...missing.map((name) => ({ code: 'missing', message: `${name} is required.` })));
       } catch (error) {

@@ -65,6 +65,8 @@ export const TEMPLATES: Template[] = [
           headers: [{ name: 'Authorization', value: 'Bearer {{secret.LLM_API_KEY}}' }],
           body_json: { model: 'your-model', messages: [{ role: 'user', content: '{{input.prompt}}' }] },
           timeout: '300',
+          // Asking again costs tokens, but changes nothing.
+          safe_to_repeat: true,
           pick_outputs: [{ name: 'answer', value: 'choices.0.message.content' }],
         },
       },

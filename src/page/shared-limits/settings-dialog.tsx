@@ -143,7 +143,12 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
         </details>
         <ErrorNotice error={task.error} />
         {opened && newer && (
-          <ChangedElsewhere what="shared limit" labels={changedLabels(opened.settings, newer.settings)} keepTheirs={onClose} saveMine={() => task.start(() => save(newer.revision))}>
+          <ChangedElsewhere
+            what="shared limit"
+            labels={changedLabels(opened.settings, newer.settings)}
+            keepTheirs={onClose}
+            saveMine={() => task.start(() => save(newer.revision))}
+          >
             Yours was not saved, because it would undo that change.
           </ChangedElsewhere>
         )}

@@ -6,7 +6,7 @@ import { Icon } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { findObstacle, useWorkflow } from '../workflow/context';
 import { cellAt, describeCell, errorText, hasUnknownOutcome, StatusPill } from './cell';
-import { listProblems, startRows } from './run-questions';
+import { listProblems, retryRow, startRows } from './run-questions';
 import { UnknownOutcome } from './unknown-outcome';
 
 function Values({ values }: { values: Record<string, unknown> }) {
@@ -35,6 +35,8 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
   const row = data?.rows[0];
   const obstacle = findObstacle(open);
   const isFinished = row?.row_status === 'complete' || row?.row_status === 'has_failures';
+
+  const hasFailed = row?.row_status === 'has_failures';
 
   function run(): void {
     if (!isFinished) return task.start(() => startRows(open, () => api.runRow(rowId, false)));
@@ -85,9 +87,18 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
           <Icon name="trash" /> Delete
         </button>
         <small class="grow">{obstacle?.text}</small>
-        <button class="primary" disabled={!row || row.row_status === 'running' || Boolean(obstacle)} onClick={run}>
+        <button
+          class={hasFailed ? undefined : 'primary'}
+          disabled={!row || row.row_status === 'running' || Boolean(obstacle)}
+          onClick={run}
+        >
           <Icon name="play" /> {isFinished ? 'Run again' : 'Run this row'}
         </button>
+        {hasFailed && (
+          <button class="primary" disabled={Boolean(obstacle)} onClick={() => task.start(() => retryRow(open, rowId))}>
+            <Icon name="retry" /> Retry this row
+          </button>
+        )}
       </footer>
     </Dialog>
   );

@@ -20,19 +20,35 @@ export async function startRows({ steps, ask, apply }: OpenWorkflow, start: () =
   });
 }
 
+const RISK = 'Sending it again may act twice, unless the destination heeds its Idempotency-Key.';
+
 export async function retryFailures(open: OpenWorkflow): Promise<unknown> {
   const { api, apply, ask, steps } = open;
   const { rows_failed: failed, rows_may_have_arrived: doubtful } = await api.failures();
   if (doubtful === 0) return startRows(open, () => api.runFailed(true));
   const others = { verb: `Retry the other ${count(failed - doubtful)}`, act: () => apply(api.runFailed(true)) };
   return ask({
-    title: `Retry ${countOf(failed, 'failed row')}?`,
+    title: `A retry leaves out ${count(doubtful)} of ${countOf(failed, 'failed row')}`,
     consequence:
-      `${count(doubtful)} of them may have arrived: the call was sent, but no clear answer came back. ` +
-      'A retry may act on such a row twice, unless the destination heeds its Idempotency-Key.',
+      `${count(doubtful)} of them may have arrived: the call was sent, but no clear answer came back. ${RISK} ` +
+      'Look in the destination’s own records first. You can then open such a row, and retry it alone.',
     points: listProblems(steps),
     alternative: failed > doubtful ? others : undefined,
-    verb: `Retry all ${count(failed)}`,
+    verb: failed > 1 ? `Retry all ${count(failed)} anyway` : 'Retry it anyway',
     act: () => apply(api.runFailed(false)),
+  });
+}
+
+/** Takes one row on from the step that failed. The server passes over a row whose call may have arrived, until asked. */
+export function retryRow(open: OpenWorkflow, rowId: string): Promise<unknown> {
+  const { api, apply, ask } = open;
+  return startRows(open, async () => {
+    if ((await api.runFailed(true, [rowId])).rows_queued > 0) return;
+    ask({
+      title: 'Send this row again?',
+      consequence: `Its call may have arrived. ${RISK}`,
+      verb: 'Send it again',
+      act: () => apply(api.runFailed(false, [rowId])),
+    });
   });
 }

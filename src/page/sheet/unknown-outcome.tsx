@@ -15,8 +15,8 @@ export function UnknownOutcome({ step }: { step: Step }) {
       {!isSafeToRepeat(step.inputs) && (
         <p>
           If a second call does no harm, or the API ignores one with the same Idempotency-Key, set{' '}
-          <a href={linkTo(workflow.workflow_id, step.action_instance_id)}>Safe to repeat</a> to Yes. Such calls are then
-          tried again by themselves, three times in all.
+          <a href={linkTo(workflow.workflow_id, step.action_instance_id)}>Safe to repeat</a>, under the step’s More
+          options, to Yes. Such calls are then tried again by themselves, three times in all.
         </p>
       )}
     </Notice>

@@ -8,6 +8,7 @@ import { inFormWords } from './messages';
 import { Pairs } from './pairs';
 import { Picks } from './picks';
 import { ReferenceInput } from './reference-input';
+import { REPEAT_DESCRIPTION, RepeatChoice } from './repeat-choice';
 import { type ReplyRule, ReplyRules } from './reply-rules';
 
 const MAX_JSON_ROWS = 20;
@@ -33,7 +34,8 @@ export const isWide = ({ type, accepts_references }: ActionInput): boolean =>
 export function Field(props: FieldProps) {
   const { input } = props;
   const id = useId();
-  const description = <small id={`${id}-description`}>{input.description}</small>;
+  const isRepeat = input.name === 'safe_to_repeat';
+  const description = <small id={`${id}-description`}>{isRepeat ? REPEAT_DESCRIPTION : input.description}</small>;
 
   if (isList(input) || ['conditions', 'reply_rules', 'picks'].includes(input.type)) {
     return (
@@ -48,7 +50,7 @@ export function Field(props: FieldProps) {
     );
   }
   return (
-    <div class={`field ${input.type}${isWide(input) ? ' wide' : ''}`}>
+    <div class={`field ${isRepeat ? 'select' : input.type}${isWide(input) ? ' wide' : ''}`}>
       <label for={id}>{input.label}</label>
       <Control {...props} id={id} />
       <div id={`${id}-notes`} class="notes">
@@ -83,13 +85,15 @@ function Items({ step, input: { type, label }, value = [], onChange }: FieldProp
   return <Pairs label={label} pairs={value as Pair[]} allowsJson={type === 'json_pairs'} onChange={onChange} />;
 }
 
-function Control({ input, value = input.default, remarks, onChange, id }: FieldProps & { id: string }) {
+function Control({ step, input, value = input.default, remarks, onChange, id }: FieldProps & { id: string }) {
   const shared = {
     id,
     'aria-describedby': `${id}-notes`,
     'aria-invalid': remarks.some(({ tone }) => tone === 'error'),
     'aria-required': input.required,
   };
+  if (input.name === 'safe_to_repeat' && step)
+    return <RepeatChoice {...shared} step={step} value={value} onChange={onChange} />;
   if (input.type === 'boolean') {
     return (
       <input
@@ -122,7 +126,8 @@ function Control({ input, value = input.default, remarks, onChange, id }: FieldP
   }
   const text = {
     ...shared,
-    value: asText(value),
+    // The server splits a list that is typed with commas.
+    value: Array.isArray(value) ? value.join(', ') : asText(value),
     placeholder: input.example === undefined ? undefined : `e.g. ${asText(input.example)}`,
   };
   if (input.accepts_references) return <ReferenceInput {...text} label={input.label} onChange={onChange} />;

@@ -23,7 +23,9 @@ export function StepForm({ step }: { step: Step }) {
   const saveButton = useRef<HTMLButtonElement>(null);
 
   // No conditions at all is a setting too, so a new filter can be saved as it is.
-  const unset = step.action.inputs.filter(({ name, type }) => type === 'conditions' && step.missing_inputs.includes(name));
+  const unset = step.action.inputs.filter(
+    ({ name, type }) => type === 'conditions' && step.missing_inputs.includes(name),
+  );
   const untouched: Draft = { base: step, inputs: Object.fromEntries(unset.map(({ name }) => [name, []])) };
   const toSave = draft ?? (unset.length > 0 ? untouched : undefined);
   const isOutdated = draft && !task.busy && draft.base.revision !== step.revision;
@@ -113,7 +115,12 @@ export function StepForm({ step }: { step: Step }) {
         ))}
         <ErrorNotice error={task.error} />
         {isOutdated && (
-          <ChangedElsewhere what="step" labels={changedSince(step, draft)} keepTheirs={discard} saveMine={() => saveOver(draft)}>
+          <ChangedElsewhere
+            what="step"
+            labels={changedSince(step, draft)}
+            keepTheirs={discard}
+            saveMine={() => saveOver(draft)}
+          >
             Saving yours replaces only the fields that you edited.
           </ChangedElsewhere>
         )}

@@ -56,7 +56,11 @@ export function RatePreview({ step }: { step: Step }) {
           <input type="number" min="1" value={rowsText} onInput={(event) => setTypedRows(event.currentTarget.value)} />
         </label>
       </header>
-      {refusal && <Notice tone="warning">{inFormWords(refusal.message.replace(ROWS_IN_REQUEST, 'Rows'), step.action.inputs)}</Notice>}
+      {refusal && (
+        <Notice tone="warning">
+          {inFormWords(refusal.message.replace(ROWS_IN_REQUEST, 'Rows'), step.action.inputs)}
+        </Notice>
+      )}
       {!isComplete && <p class="muted">Type a rate and a number of rows to see when they would be through.</p>}
       {isComplete && data && !error && (
         <>

@@ -78,12 +78,17 @@ export const missingLabels = ({ action, missing_inputs }: Step): string =>
     .map(({ label }) => label)
     .join(' and ');
 
+/** A step that reads something which is not there counts as not set up, like one that lacks an input. */
+export const hasBrokenReference = ({ problems }: Step): boolean =>
+  problems.some(({ code }) => code === 'unresolved_reference');
+
 /** Why no row should start yet: it would fail, or go out under settings other than those on the screen. */
 export function findObstacle({ steps, drafts }: OpenWorkflow): { text: string; step?: Step } | undefined {
   if (steps.length === 0) return { text: 'Add a step before you run any rows.' };
   for (const step of steps) {
     if (drafts[step.action_instance_id]) return { step, text: `${step.title} has unsaved changes.` };
     if (step.missing_inputs.length > 0) return { step, text: `${step.title} needs its ${missingLabels(step)}.` };
+    if (hasBrokenReference(step)) return { step, text: `${step.title} is not set up: it has a reference to nothing.` };
   }
   return undefined;
 }

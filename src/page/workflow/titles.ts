@@ -7,7 +7,8 @@ interface Titled {
 }
 
 /** What is quoted or in braces is the user's own text. Of the rest, a name may follow "its" or "The", or have a `_`. */
-const OWN_TEXT_OR_NAME = /"(?:[^"\\]|\\.)*"|\{\{[^{}]*\}\}|\b[a-z]+(?:_[a-z\d]+)+\b|(?<=\b(?:its|The) )[a-z]+(?= cannot change| of )/g;
+const OWN_TEXT_OR_NAME =
+  /"(?:[^"\\]|\\.)*"|\{\{[^{}]*\}\}|\b[a-z]+(?:_[a-z\d]+)+\b|(?<=\b(?:its|The) )[a-z]+(?= cannot change| of )/g;
 
 /** The API names steps by their ids and inputs by their keys. On the page they have titles and labels. */
 export function withTitles(message: string, steps: Titled[]): string {

@@ -69,7 +69,10 @@ export function Workflow({ workflowId, stepId, catalogue }: WorkflowProps) {
           {step ? <StepEditor key={stepId} step={step} /> : <Sheet />}
         </main>
       </div>
-      {question && <Confirm question={question} onClose={() => ask(undefined)} />}
+      {/* An answer may lead to a further question, which must then stay open. */}
+      {question && (
+        <Confirm question={question} onClose={() => ask((last) => (last === question ? undefined : last))} />
+      )}
     </WorkflowContext.Provider>
   );
 }
