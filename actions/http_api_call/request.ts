@@ -62,12 +62,16 @@ export function previewRequest(inputs: HttpInputs, lookup: Lookup, callId?: stri
   const endpoint = start + inputs.endpoint.replace(/:(?=\{\{\s*secret\.)/g, standInFor);
   // Nor is a word a number, so a secret's type is left out.
   const untyped = mapStrings({ ...inputs, endpoint }, (text) => text.replace(TYPED_SECRET, '$1}}')) as HttpInputs;
-  const { method, url, headers, body } = buildRequest(
+  const { method, url, headers, body, basicToken } = buildRequest(
     untyped,
     (reference) => (reference.source === 'secret' ? standInFor(reference.text) : lookup(reference)),
     callId,
   );
   const restore = (text: string) => text.replace(/rowgate-\d+-stand-in/g, (word) => standIns.get(word) ?? word);
+  if (basicToken && !Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) {
+    const login = Buffer.from(basicToken, 'base64').toString();
+    headers.Authorization = `Basic ${restore(login) === login ? basicToken : `<${login} in Base64>`}`;
+  }
   return mapStrings(
     { method, url: url.href.slice(start.length), headers, body: body ?? null },
     restore,

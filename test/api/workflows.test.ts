@@ -185,3 +185,23 @@ test('everything reads the same after the server and Redis restart, and the back
   await api.sheet(id).finished();
   expect(destination.calls.map(({ json }) => json.n)).toEqual(range(3));
 });
+
+test('of saves that name the same revision of a step or a shared limit, one goes through', async () => {
+  const [step] = (await api.build({ steps: [limiterStep({ requests: '1' })] })).steps;
+  const limitOf = (max: number) => ({ rules: [{ max, per: 'second' }] });
+  await api.put('/shared-limits/raced', limitOf(1));
+  for (const [read, save] of [
+    [() => step.get(), (max, revision) => step.request('PATCH', '', { inputs: { requests: `${max}` }, revision })],
+    [
+      () => api.get('/shared-limits/raced'),
+      (max, revision) => api.request('PUT', '/shared-limits/raced', { ...limitOf(max), revision }),
+    ],
+  ] as [() => Promise<any>, (max: number, revision?: unknown) => Promise<any>][]) {
+    const { revision } = await read();
+    const answers = await Promise.all([2, 3, 4].map((max) => save(max, revision)));
+    expect(answers.map(({ status }) => status).sort()).toEqual([200, 409, 409]);
+    expect(await read()).toEqual(answers.find(({ status }) => status === 200).body.data);
+    expectFailure(await save(5, 7), 400, 'revision');
+    expect((await save(5)).status).toBe(200);
+  }
+});

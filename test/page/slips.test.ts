@@ -226,6 +226,15 @@ test('messages name steps by their titles, and fields by their labels', async ()
   await page.getByRole('dialog').locator('input:out-of-range').waitFor();
 });
 
+test('the preview has the Authorization that a login in the endpoint becomes', async () => {
+  const { page } = await openWorkflow({ columns: ['n'], steps: [postTo('http://ada:pw@127.0.0.1:9/')] }, numbered(1));
+  await openScreen(page, 'HTTP API Call');
+  await expectText(region(page, 'Request preview'), `Authorization: Basic ${btoa('ada:pw')}`);
+  await field(page, 'Endpoint').fill('http://ada:{{secret.PW}}@127.0.0.1:9/');
+  await save(page);
+  await expectText(region(page, 'Request preview'), 'Authorization: Basic <ada:{{secret.PW}} in Base64>');
+});
+
 test('a step with a reference to nothing is not set up, and no run starts until it is mended', async () => {
   const { page } = await openWorkflow({ columns: ['n', 'Email'], steps: [CALL] }, numbered(1));
   await openScreen(page, 'HTTP API Call');

@@ -1,4 +1,4 @@
-import type { JSX } from 'preact';
+import type { AriaAttributes } from 'preact';
 import { type Step, useWorkflow } from '../workflow/context';
 
 export const isSafeToRepeat = ({ method, safe_to_repeat }: Record<string, unknown>): boolean =>
@@ -8,7 +8,8 @@ export const REPEAT_DESCRIPTION =
   'A call that gets no reply, or an error such as a 502, may still have taken effect. Choose Yes only if a second ' +
   'call does no harm, or if the API ignores one with the same Idempotency-Key.';
 
-interface RepeatChoiceProps extends Pick<JSX.SelectHTMLAttributes<HTMLSelectElement>, 'id' | 'aria-describedby'> {
+interface RepeatChoiceProps extends Pick<AriaAttributes, 'aria-describedby'> {
+  id: string;
   step: Step;
   value: unknown;
   onChange: (value: boolean | null) => void;
