@@ -70,7 +70,9 @@ export function previewRequest(inputs: HttpInputs, lookup: Lookup, callId?: stri
   const restore = (text: string) => text.replace(/rowgate-\d+-stand-in/g, (word) => standIns.get(word) ?? word);
   if (basicToken && !Object.keys(headers).some((name) => name.toLowerCase() === 'authorization')) {
     const login = Buffer.from(basicToken, 'base64').toString();
-    headers.Authorization = `Basic ${restore(login) === login ? basicToken : `<${login} in Base64>`}`;
+    // A colon before a secret has a stand-in too, so the password is then part of the user's name.
+    const shown = restore(login).replace(/(:.*):$/, '$1');
+    headers.Authorization = `Basic ${restore(login) === login ? basicToken : `<${shown} in Base64>`}`;
   }
   return mapStrings(
     { method, url: url.href.slice(start.length), headers, body: body ?? null },

@@ -155,8 +155,8 @@ test('Text sends a number as text, and an earlier call’s outputs can be insert
   await sheet.steps[0].configure({ pick_outputs: [{ name: 'who', value: 'owner.name' }] });
   expect((await sheet.steps[0].get('/outputs')).outputs.map(({ name }) => name)).not.toContain('owner');
   await page.getByRole('navigation').getByRole('link').nth(1).click();
-  await button(page, 'Keep id').waitFor();
   await page.reload();
+  await button(page, 'Keep id').waitFor();
   await expectText(page.getByRole('button', { pressed: true }), 'name "Ada"');
 });
 
