@@ -43,11 +43,11 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   const picked = outputsOf(reply, json, pick_outputs);
   const judged = { method, status, headers, text, json };
   const byTable = judgeReply(judged, { mask });
-  const warning = byTable.name === 'complete' ? (byTable.warning ?? picked.warning) : undefined;
+  const warning = byTable.warning ?? (byTable.name === 'complete' ? picked.warning : undefined);
   const ruled = ruledVerdict(reply_rules, { status, headers, body: json, text, warning }, run.lookup);
   const { name, feedback } = ruled ? judgeReply(judged, { mask, ruled }) : byTable;
   const tries = oneMore(before, 'attempts');
-  const summary = `the destination answered HTTP ${status}${ruled ? ', and a reply rule matched' : ''}`;
+  const summary = `the destination answered HTTP ${status}${byTable.warning ? ' and reported a failure' : ''}${ruled ? ', and a reply rule matched' : ''}`;
 
   if (name === 'complete') {
     if (!flaw) {
@@ -57,7 +57,7 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
     return { type: 'fail', error: `${flaw.code}: ${summary} ${flaw.detail}.`, tries, mayHaveArrived: true, feedback };
   }
 
-  const start = startOf(mask(text));
+  const start = byTable.warning ?? startOf(mask(text));
   const words = { summary, quote: start && ` Its reply: ${start}` };
   if (name === 'slow_down') return refused(words, feedback, before);
   if (name === 'retry') return retry(words, feedback, run);
@@ -67,14 +67,13 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   }
   if (name === 'outcome_unknown') return outcomeUnknown(words, feedback, before, method);
 
-  const isNotRowsFault = [401, 403, 407].includes(status) || feedback.verdict === 'down';
   const redirect = !ruled && status >= 300 && status < 400 ? ', a redirect, which is not followed' : '';
   return {
     type: 'fail',
     error: `Failed: ${summary}${redirect}.${words.quote}`,
     tries,
     keepsIdIfUnchanged: status >= 500,
-    feedback: { ...feedback, failure: isNotRowsFault ? `${summary}.` : undefined },
+    feedback,
   };
 }
 

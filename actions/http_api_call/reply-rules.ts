@@ -12,7 +12,7 @@ export interface ReplyRule {
   then: VerdictName;
 }
 
-/** What `{{reply.…}}` reads. `warning` is the one that the cell would have if no rule matched. */
+/** What `{{reply.…}}` reads. `warning` has the words of a failure under a 2xx, or says that no picked path was found. */
 export interface RuledReply {
   status: number;
   headers: Values;

@@ -1,4 +1,5 @@
 import { RowgateError, show, toError } from '../plugin/errors';
+import type { Feedback } from '../plugin/feedback';
 import type { Store } from '../store/store';
 import { replyTimeout } from '../timing/timers';
 import { warn } from './options';
@@ -9,10 +10,13 @@ import { reportOf } from '../gate/turn/reports';
 import { costError, readCosts } from '../gate/shared/cost';
 import { GiveUp } from './give-up';
 import { refusalOf, RetryLater } from './retry-later';
-import type { RateLimiterOptions } from './types';
+import { isResponse, judgeResponse, mayHideFailure, peek } from './response';
+import type { RateLimiterOptions, ReleasedRow } from './types';
 
 type Options<Data> = Pick<RateLimiterOptions<Data>, 'onGiveUp'> &
   Required<Pick<RateLimiterOptions<Data>, 'onRelease' | 'maxAttempts' | 'releaseTimeoutMs'>>;
+
+type Row<Data> = Omit<ReleasedRow<Data>, 'signal'>;
 
 /** Calls the user's handlers for a released row, and says how its flight ends. */
 export class Delivery<Data> implements Recipient {
@@ -25,7 +29,7 @@ export class Delivery<Data> implements Recipient {
   ) {}
 
   async deliver(release: Release): Promise<News | undefined> {
-    const { onRelease, onGiveUp, maxAttempts } = this.options;
+    const { onRelease, maxAttempts } = this.options;
     const { limiterId, lane, shared, problem } = release;
     const row = {
       limiterId,
@@ -48,6 +52,7 @@ export class Delivery<Data> implements Recipient {
           },
         }),
       );
+      if (isResponse(result)) return await this.follow(result, row, release);
       const costs = shared && readCosts(shared.units, result);
       return { how: 'ok', report: costs && reportOf(this.store, { verdict: 'ok' }, { costs }) };
     } catch (thrown) {
@@ -55,18 +60,48 @@ export class Delivery<Data> implements Recipient {
       if (thrown instanceof RetryLater) return { how: 'again', report: reportOf(this.store, refusalOf(thrown)) };
       const isFinal = thrown instanceof GiveUp;
       if (!isFinal && row.attempt < maxAttempts) return { how: 'failed' };
-      const error = isFinal ? (thrown.cause ?? thrown) : thrown;
-      if (!onGiveUp) {
-        warn(`Limiter ${show(limiterId)} has given up on a row and keeps it. Pass onGiveUp to learn which, and why.`);
-        return { how: 'keep' };
-      }
-      try {
-        await this.inTime(() => onGiveUp({ ...row, error }));
-        return { how: 'done' };
-      } catch (giveUpError) {
-        this.store.tell(toError(giveUpError));
-        return { how: 'keep' };
-      }
+      return this.giveUp(row, isFinal ? (thrown.cause ?? thrown) : thrown);
+    }
+  }
+
+  /** Does with a row what the reply to its call asks for. */
+  private async follow(response: Response, row: Row<Data>, { shared }: Release): Promise<News> {
+    // Some APIs send a 200 at once and their error much later. A body that never ends must not cost the row an attempt.
+    const waitMs = mayHideFailure(response) ? this.options.releaseTimeoutMs : undefined;
+    const reading = new AbortController();
+    const stopReading = () => reading.abort();
+    this.aborts.add(stopReading);
+    const text = await peek(response, waitMs, reading.signal).finally(() => this.aborts.delete(stopReading));
+    const { name, feedback, words, body } = judgeResponse(response, text);
+    const report = (more?: Partial<Feedback>) =>
+      reportOf(this.store, { ...feedback, ...more }, { costs: shared && readCosts(shared.units, body) });
+    if (name === 'complete') return { how: 'ok', report: report() };
+
+    // The server that redirected may have done the work, whatever the next one answers.
+    const isUnknown = name === 'outcome_unknown' || (response.redirected && name !== 'fail');
+    if (!isUnknown && (name === 'slow_down' || name === 'pause')) return { how: 'again', report: report() };
+    const isRetry = !isUnknown && name === 'retry';
+    if (isRetry && row.attempt < this.options.maxAttempts) return { how: 'failed', report: report() };
+
+    const error = isUnknown
+      ? new RowgateError('outcome_unknown', `The call may have taken effect, so it was not made again. ${words}`)
+      : new RowgateError('call_failed', `The destination answered ${words}`);
+    const failure = isRetry ? `the destination answered HTTP ${response.status}.` : feedback.failure;
+    return { ...(await this.giveUp(row, Object.assign(error, { response }))), report: report({ failure }) };
+  }
+
+  private async giveUp(row: Row<Data>, error: unknown): Promise<News> {
+    const { onGiveUp } = this.options;
+    if (!onGiveUp) {
+      warn(`Limiter ${show(row.limiterId)} has given up on a row and keeps it. Pass onGiveUp to learn which, and why.`);
+      return { how: 'keep' };
+    }
+    try {
+      await this.inTime(() => onGiveUp({ ...row, error }));
+      return { how: 'done' };
+    } catch (giveUpError) {
+      this.store.tell(toError(giveUpError));
+      return { how: 'keep' };
     }
   }
 

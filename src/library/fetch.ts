@@ -1,7 +1,8 @@
 import { AGAIN, type Callers } from '../gate/callers/callers';
 import { onDeparture } from './fetch-departures';
 import { readCallOptions, type CallOptions } from '../gate/callers/options';
-import { receive, type Body } from '../gate/callers/reply';
+import { bodyOfStream, receive, type Body } from '../gate/callers/reply';
+import { isSafeMethod } from '../http/replies/verdict';
 
 const isStream = (body: unknown) => typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
 
@@ -28,12 +29,10 @@ export function limitedFetch(callers: Callers, send: typeof fetch, callOptions?:
       const stopWatching = onDeparture(request, attempt.leaves);
       const response = await send(sent, { signal, dispatcher, referrer, referrerPolicy }).finally(stopWatching);
       const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
-      const source: Body = {
-        read: async () => (await reader?.read())?.value,
-        cancel: (reason) => void reader?.cancel(reason).catch(() => {}),
-      };
       const { status, headers } = response;
-      const reply = { method, status, headers, body: source, isRepeatable };
+      // The server that redirected may have done the work, whatever the next one answers.
+      const mayBeDone = response.redirected && !isSafeMethod(method);
+      const reply = { method, status, headers, body: bodyOfStream(reader), isRepeatable: isRepeatable && !mayBeDone };
       const body = await receive(attempt, reply, callers.store.timings.unreadReplyMs);
       if (body === AGAIN) return AGAIN;
       if (reader) return dressedAs(response, new Response(streamOf(body, reader.closed), { headers }));

@@ -1,5 +1,7 @@
 import { invalidValue, refusal } from '../plugin/errors';
 import { refusalOf, RetryLater } from './retry-later';
+import { discard, isResponse, judgeResponse, mayHideFailure, peek } from './response';
+import type { Attempt } from '../gate/callers/attempt';
 import { readCosts } from '../gate/shared/cost';
 import { AGAIN, type Callers } from '../gate/callers/callers';
 import { readCallOptions, type CallOptions } from '../gate/callers/options';
@@ -15,6 +17,7 @@ export async function schedule<Result>(
     async (attempt): Promise<Awaited<Result> | typeof AGAIN> => {
       try {
         const result = await task();
+        if (isResponse(result)) return (await finishWith(attempt, result)) ?? result;
         attempt.finish({ verdict: 'ok' }, readCosts(attempt.limit.units, result));
         return result;
       } catch (error) {
@@ -25,4 +28,15 @@ export async function schedule<Result>(
       }
     },
   );
+}
+
+/** Gives `AGAIN` for a refusal that the caller need not see. */
+async function finishWith(attempt: Attempt, response: Response): Promise<typeof AGAIN | undefined> {
+  const text = !response.ok || mayHideFailure(response) ? await peek(response) : undefined;
+  const { name, feedback, body } = judgeResponse(response, text);
+  attempt.finish(feedback, readCosts(attempt.limit.units, body));
+  // The server that redirected may have done the work, whatever the next one answers.
+  if (name !== 'slow_down' || !attempt.mayRepeat || response.redirected) return undefined;
+  discard(response);
+  return AGAIN;
 }

@@ -14,10 +14,10 @@ const REFUSAL = { status: 429, headers: { 'retry-after-ms': '5' } };
 const FAST = perSecond(200, { learn: false });
 
 /** Sends the head of an event stream and one event, and leaves the rest to the test. */
-async function startStream(headers = {}, first = 'data: first\n\n') {
+async function startStream(headers = {}, first = () => 'data: first\n\n') {
   const replies: ServerResponse[] = [];
   const server = createServer((_, reply) => {
-    reply.writeHead(200, { 'content-type': 'text/event-stream', ...headers }).write(first);
+    reply.writeHead(200, { 'content-type': 'text/event-stream', ...headers }).write(first());
     replies.push(reply);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -46,6 +46,19 @@ describe.each(Object.entries(WAYS))('%s', (_, open) => {
     expect([reply.status, await reply.text()]).toEqual([201, 'made']);
     const seen = destination.calls.map(({ body, headers }) => [body, headers.authorization, headers['content-length']]);
     expect(seen).toEqual(Array(3).fill(['héllo', 'Bearer k', '6']));
+  });
+
+  test('a refusal in XML, or as the first event of a stream that stays open, is not seen', async () => {
+    const headers = { ...REFUSAL.headers, 'content-type': 'text/xml' };
+    const inXml = { status: 400, headers, body: '<Error><Code>Throttling</Code></Error>' };
+    const destination = await startDestination((_, index) => [inXml][index]);
+    expect((await (await open(FAST, destination.url)).send()).status).toBe(200);
+
+    const firsts = ['data: {"error":{"code":429}}\n\n', 'data: hello\n\n'];
+    const stream = await startStream(REFUSAL.headers, () => firsts.shift()!);
+    const reader = (await (await open(FAST, stream.url)).send()).body!.getReader();
+    expect(Buffer.from((await reader.read()).value).toString()).toBe('data: hello\n\n');
+    await reader.cancel();
   });
 
   test.each([
@@ -112,8 +125,8 @@ describe.each(Object.entries(WAYS))('%s', (_, open) => {
     expect((await unread.arrayBuffer()).byteLength).toBeGreaterThan(32 * 1024 * 1024);
   });
 
-  test('the head of a stream passes before its first event', async () => {
-    const stream = await startStream({}, '');
+  test('the head of a stream passes if its first event is late', async () => {
+    const stream = await startStream({}, () => '');
     const { send } = await open(FAST, stream.url);
     const reply = await send();
     stream.replies[0].end('late');
@@ -183,4 +196,15 @@ test('a short reply frees its place though nobody reads it', async () => {
   const reply = await limit.fetch(destination.url);
   await limit.untilStatus({ in_flight: 0 });
   expect(await reply.text()).toBe('plain text');
+});
+
+test.each([
+  ['POST', 429, 2],
+  ['PATCH', 429, 2],
+  ['GET', 200, 4],
+])('after a redirect and a refusal, a %s ends with a %i after %i requests', async (method, status, requests) => {
+  const redirect = { status: 303, headers: { location: '/done' } };
+  const destination = await startDestination((_, index) => [redirect, REFUSAL, redirect][index]);
+  const reply = await openLimit(FAST).fetch(destination.url, { method });
+  expect([reply.status, destination.calls.length]).toEqual([status, requests]);
 });

@@ -254,3 +254,18 @@ describe('faults of Redis', () => {
     expect(await limit.schedule(() => 'went')).toBe('went');
   });
 });
+
+test('a Response that says "slow down" is a RetryLater, and any other comes back unread, with its cost counted', async () => {
+  const limit = openLimit(COUNTING_TOKENS);
+  const headers = { 'retry-after-ms': '5' };
+  const answer = { usage: { total_tokens: 7 } };
+  const replies = [
+    new Response('', { status: 429, headers }),
+    Response.json({ ok: false, error: 'ratelimited' }, { headers }),
+    Response.json(answer),
+    new Response('down', { status: 502 }),
+  ];
+  expect(await (await limit.schedule(() => replies.shift()!)).json()).toEqual(answer);
+  expect((await limit.untilStatus({ in_flight: 0 })).used![1]).toBe(7);
+  expect(await (await limit.schedule(() => replies.shift()!)).text()).toBe('down');
+});

@@ -4,6 +4,7 @@ import { judgeReply, needsBody } from '../../src/http/replies/verdict';
 const nowMs = Date.parse('2030-01-07T09:00:00Z');
 const judge = (status: number, body?: unknown, headers = {}, method = 'POST') =>
   judgeReply({ method, status, headers, text: typeof body === 'string' ? body : JSON.stringify(body) }, { nowMs });
+const STREAM = { 'content-type': 'text/event-stream' };
 const error = (fields: object) => ({ error: fields });
 const errors = (fields: object) => ({ errors: [fields] });
 
@@ -90,13 +91,63 @@ describe('the verdict', () => {
     expect(judge(200, body)).toEqual({ name: 'complete', feedback: { verdict: 'ok' } });
   });
 
-  test.each<[unknown, string]>([
-    [{ ok: false, error: 'channel_not_found' }, 'channel_not_found'],
-    [{ data: null, ...errors({ message: 'no such field' }) }, 'no such field'],
-    [{ success: false, id: 4, message: 'duplicate' }, 'duplicate'],
-    [{ ok: false }, '{"ok":false}'],
-  ])('is complete with a warning for %j', (body, warning) => {
-    expect(judge(200, body)).toMatchObject({ name: 'complete', warning });
+  test.each<[string, number, unknown, object?]>([
+    ['slow_down', 200, error({ code: '429' })],
+    ['outcome_unknown', 200, error({ code: 502, message: 'no provider' })],
+    ['retry', 200, error({ status: 503 })],
+    ['pause', 200, error({ code: 402, message: 'Insufficient credits' })],
+    ['fail', 200, { success: false, id: 7, ...error({ code: 503 }) }],
+    ['slow_down', 503, '<Error><Code>SlowDown</Code></Error>'],
+    ['slow_down', 503, '<Response><Errors><Error><Code>RequestLimitExceeded</Code></Error></Errors></Response>'],
+    ['fail', 400, '<Error><Code>InvalidArgument</Code><ArgumentValue>Throttling</ArgumentValue></Error>'],
+    ['slow_down', 400, { message: 'Rate exceeded' }, { 'x-amzn-ErrorType': 'ThrottlingException:http://example.com/' }],
+    ['slow_down', 400, '', { 'x-amzn-ErrorType': 'com.example#ThrottlingException' }],
+    ['fail', 400, '', { 'x-amzn-ErrorType': 'ValidationException' }],
+    ['slow_down', 200, 'event: error\ndata: {"type":"error","error":{"type":"overloaded_error"}}\n\n', STREAM],
+    ['pause', 200, 'event: error\ndata: {"code":"insufficient_quota"}\n\n', STREAM],
+    ['complete', 200, 'data: {"text":"Hi"}\n\ndata: {"error":{"code":429}}\n\n', STREAM],
+    ['retry', 503, '', { 'retry-after': '0' }],
+    ['slow_down', 503, '', { 'retry-after': '0.5' }],
+  ])('is %s for a %i with %j', (...[name, status, body, headers]) => {
+    expect(judge(status, body, headers).name).toBe(name);
+  });
+
+  test.each([
+    ['fail', 'On tokens per min (TPM): Limit 5,000, Used 0, Requested 9,000.'],
+    ['fail', 'You requested 9000 tokens, but your limit per minute is 5000.'],
+    ['fail', 'This call needs 9000 tokens, which is above the maximum of 5000.'],
+    ['fail', '9000 tokens requested against a 5000-token limit'],
+    ['slow_down', 'Limit 5000, Used 4000, Requested 2000.'],
+    ['slow_down', 'Limit 5000, Used 1, Requested 5000.'],
+    ['slow_down', 'Limit 30k, Requested 9000.'],
+    ['slow_down', 'The limit is 60, and you requested 61 times.'],
+    ['slow_down', 'You requested 900 tokens. The limit is 60 requests a minute.'],
+    ['slow_down', 'Used 9000 of a limit of 5000.'],
+    ['pause', 'You have exceeded the MONTHLY quota for Requests on your current plan.'],
+    ['pause', 'This key is limited to 1000 calls / month.'],
+    ['pause', 'You have used all your requests for this month.'],
+    ['pause', "This goes beyond your plan's set usage limit."],
+    ['pause', 'Your account has run out of searches.'],
+    ['slow_down', 'This key is limited to 10 calls / minute and 1000 calls / month.'],
+    ['slow_down', 'You have exceeded the rate limit per second for your plan.'],
+    ['slow_down', 'Rate limit hit. See your plan limit.'],
+    ['slow_down', 'Too fast. A monthly plan has higher limits.'],
+    ['slow_down', 'Your plan limit of 5 concurrent calls is reached.'],
+  ])('is %s for a 429 that says "%s"', (name, message) => {
+    expect(judge(429, error({ message })).name).toBe(name);
+  });
+
+  test.each<[number, unknown, boolean]>([
+    [401, '', true],
+    [402, { message: 'Payment is required.' }, true],
+    [200, error({ code: 402 }), true],
+    [402, error({ type: 'card_error', code: 'expired_card' }), false],
+    [402, { message: 'The card was declined.' }, false],
+    [404, '', false],
+    [200, error({ code: 404 }), false],
+  ])('of a %i with %j is a fail that counts towards a pause: %s', (status, body, counts) => {
+    const { name, feedback } = judge(status, body);
+    expect([name, feedback.failure !== undefined]).toEqual(['fail', counts]);
   });
 });
 
@@ -129,6 +180,7 @@ describe('the length of a hold', () => {
 
   test.each<[number, unknown, number]>([
     [429, { ok: false, error_code: 429, parameters: { retry_after: 3 } }, 3000],
+    ...['Retry after 2030-01-07T09:00:08.000Z', 'It will reset at 2030-01-07 17:00:08 +0800 CST.', 'Try again on 2030-01-07 at 09:00:08 UTC.', 'Blocked until Mon, 07 Jan 2030 09:00:08 GMT', `Resets at ${nowMs / 1000 + 8}.`].map((message): [number, unknown, number] => [429, { message }, 8000]),
     [429, { retry_after_ms: 250 }, 250],
     [429, error({ details: [{ retryDelay: '37s' }] }), 37_000],
     [429, error({ message: 'Rate limit reached. Please try again in 1m3.5s. See the docs.' }), 63_500],
@@ -138,6 +190,12 @@ describe('the length of a hold', () => {
   ])('a %i with %j gives %i, after Retry-After and before a reset', (status, body, holdMs) => {
     expect(judge(status, body, { 'x-ratelimit-reset': '99' }).feedback.holdMs).toBe(holdMs);
     expect(judge(status, body, { 'retry-after': '5' }).feedback.holdMs).toBe(5000);
+  });
+
+  test('a moment with no zone, or in the past, is no wait', () => {
+    for (const message of ['Try again at 2030-01-07 17:00:08.', 'Retry after 2030-01-07T08:00:00Z']) {
+      expect(judge(429, { message }).feedback.holdMs).toBeUndefined();
+    }
   });
 
   test("a provider's prescribed wait comes last", () => {
@@ -158,14 +216,35 @@ test('a success can say that nothing remains, and how exactly it knows until whe
   expect(usedUp('', '3')).toBeUndefined();
 });
 
+test('a bucket that a success has emptied holds only until it has room for one call', () => {
+  const bucket = (unit: string, limit: string, remaining: string, reset: string) => ({
+    [`x-ratelimit-limit-${unit}`]: limit,
+    [`x-ratelimit-remaining-${unit}`]: remaining,
+    [`x-ratelimit-reset-${unit}`]: reset,
+  });
+  const usedUpMs = (headers: object) => judge(200, {}, headers).feedback.usedUp?.forMs;
+  expect(usedUpMs(bucket('requests', '500', '0', '1m0s'))).toBe(120);
+  expect(usedUpMs({ ...bucket('requests', '500', '9', '1s'), ...bucket('tokens', '90000', '0', '1m0s') })).toBe(120);
+  expect(usedUpMs(bucket('requests', '500', '0', '60'))).toBe(60_000);
+  expect(usedUpMs(bucket('requests', '', '0', '1m0s'))).toBe(60_000);
+  expect(judge(429, '', bucket('requests', '500', '0', '1m0s')).feedback.holdMs).toBe(60_000);
+  const anthropic = {
+    'anthropic-ratelimit-requests-limit': '50',
+    'anthropic-ratelimit-requests-remaining': '0',
+    'anthropic-ratelimit-requests-reset': '2030-01-07T09:01:00Z',
+  };
+  expect(judge(200, {}, anthropic).feedback.usedUp).toEqual({ forMs: 1200, isWholeSeconds: false });
+});
+
 test.each<[number, Record<string, string>, boolean]>([
   [200, { 'content-type': 'application/json; charset=utf-8' }, true],
   [400, { 'content-type': 'application/x-amz-json-1.0' }, true],
   [503, { 'content-type': 'application/problem+json', 'retry-after': 'soon' }, true],
   [200, { 'content-type': 'application/json', 'content-length': '65537' }, false],
-  [200, { 'content-type': 'text/event-stream' }, false],
+  [200, { 'content-type': 'text/event-stream' }, true],
+  [400, { 'content-type': 'text/xml' }, true],
   [200, { 'content-type': 'application/x-ndjson' }, false],
-  [201, { 'content-type': 'application/json' }, false],
+  [201, { 'content-type': 'application/json' }, true],
   [500, { 'content-type': 'application/json' }, false],
 ])('the body of a %i with %j is needed: %s', (status, headers, isNeeded) => {
   expect(needsBody({ method: 'GET', status, headers })).toBe(isNeeded);
@@ -183,7 +262,7 @@ test('any JSON under any status gets a verdict, and a record with an id is never
   fc.assert(
     fc.property(fc.dictionary(key, value), fc.constantFrom(200, 400, 429, 500), (body, status) => {
       expect(judge(status, body).feedback.holdMs ?? 1).toBeGreaterThan(0);
-      expect(judge(200, { ...body, id: 7 }).name).toBe('complete');
+      expect(judge(200, { ...body, id: 7 }).name).toBe(body.ok === false ? 'fail' : 'complete');
     }),
     { seed: 1, numRuns: 300 },
   );

@@ -86,26 +86,32 @@ describe('a refusal that waiting will not cure', () => {
   });
 });
 
-describe('a success whose body reports a failure', () => {
-  test('has a warning, which the summary counts', async () => {
-    const { sheet } = await run(3, ({ json }) => (json.n > 0 ? NO_CHANNEL : {}));
+describe('a 2xx whose body reports a failure', () => {
+  test('fails with its words, and the tenth in a row pauses the limiter', async () => {
+    const oneAtATime = limiterStep({ ...FAST, max_in_flight: '1' });
+    const { sheet, status } = await run(13, ({ json }) => (json.n > 0 ? NO_CHANNEL : {}), [oneAtATime]);
 
-    const warned = expect.stringContaining('channel_not_found');
-    expect((await sheet.finished()).map((row) => row.cells.http_api_call_1.warning)).toEqual([
-      undefined,
-      warned,
-      warned,
-    ]);
-    expect(await sheet.get('/summary')).toMatchObject({ rows: { complete: 3 }, warnings: { http_api_call_1: 2 } });
+    await until(async () => (await status()).paused, 'the pause');
+    expect(await status()).toMatchObject({ waiting: 2, paused_reason: expect.stringContaining('reported a failure') });
+    expect((await sheet.rows())[1].cells.http_api_call_1).toMatchObject({
+      status: 'failed',
+      error: 'Failed: the destination answered HTTP 200 and reported a failure. Its reply: channel_not_found',
+    });
   });
 
-  test('is counted by rowgate run, and its words are in the results', async () => {
+  test('makes rowgate run fail, and its words are in the results', async () => {
     const job = await startJob(2, ({ json }) => (json.n === '2' ? NO_CHANNEL : {}));
-    const { code, stdout, stderr } = await job.run();
+    const { code, stdout } = await job.run();
 
-    expect(code).toBe(0);
-    expect(stderr).toContain('http_api_call_1: complete with a warning for 1 row');
-    const warnings = resultsOf(stdout).map((row) => row['http_api_call_1.warning']);
-    expect(warnings).toEqual(['', expect.stringContaining('channel_not_found')]);
+    expect(code).toBe(1);
+    expect(resultsOf(stdout).map((row) => JSON.stringify(row).includes('channel_not_found'))).toEqual([false, true]);
   });
+});
+
+test('a 2xx gives its Location as an output, unless its body has a location of its own', async () => {
+  const bodies = [{ id: 1 }, '', { location: 'Leeds' }];
+  const { sheet } = await run(3, ({ json }) => ({ status: 201, headers: { location: '/a/1' }, body: bodies[json.n] }));
+
+  const locations = (await sheet.finished()).map((row) => row.cells.http_api_call_1.outputs.location);
+  expect(locations).toEqual(['/a/1', '/a/1', 'Leeds']);
 });

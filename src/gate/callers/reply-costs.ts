@@ -6,7 +6,7 @@ import { JSONParser } from '@streamparser/json';
 import { createParser } from 'eventsource-parser';
 import type { Cost } from '../../plugin/action';
 import { own } from '../../plugin/values';
-import { JSON_TYPE } from '../../http/replies/verdict';
+import { JSON_TYPE, STREAM_TYPE } from '../../http/replies/parsed-body';
 import { readCosts } from '../shared/cost';
 import type { Units } from '../shared/rules';
 
@@ -69,7 +69,7 @@ export interface CostReader {
 
 /** Gives nothing if no cost can be read from such a reply. `packing` is how its bytes are compressed. */
 export function costReader(units: Units, contentType: string, packing = ''): CostReader | undefined {
-  const parserFor = JSON_TYPE.test(contentType) ? jsonParser : /^text\/event-stream/i.test(contentType) && eventParser;
+  const parserFor = JSON_TYPE.test(contentType) ? jsonParser : STREAM_TYPE.test(contentType) && eventParser;
   if (!parserFor || !Object.values(units).some(({ readFrom }) => readFrom)) return undefined;
   const unpacker = own(UNPACKERS, packing.toLowerCase())?.();
   let costs: Cost | undefined;

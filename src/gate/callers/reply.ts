@@ -1,13 +1,14 @@
 /** Judges a reply for `fetch` and the proxy alike, and keeps its call in flight while its body passes. */
 import type { Feedback } from '../../plugin/feedback';
 import { readBody } from '../../http/replies/body';
-import { headerMap, judgeReply, MAX_JUDGED_BYTES, needsBody, type ReplyHead } from '../../http/replies/verdict';
+import { firstEventOf, MAX_JUDGED_BYTES, STREAM_TYPE } from '../../http/replies/parsed-body';
+import { headerMap, judgeReply, needsBody, type ReplyHead } from '../../http/replies/verdict';
 import { within } from '../../timing/timers';
 import { AGAIN } from './callers';
 import type { Attempt } from './attempt';
 import { costReader, type CostReader } from './reply-costs';
 
-/** A refusal comes in one piece. JSON that takes longer than this is a stream, and is passed on as it arrives. */
+/** A refusal comes in one piece. A body that takes longer than this is passed on as it arrives. */
 const HOLD_BACK_MS = 1000;
 /** So much is read unasked, so that a short reply ends, and frees its place, even if nobody reads it. */
 const READ_AHEAD_BYTES = 64 * 1024;
@@ -17,6 +18,11 @@ export interface Body {
   read(): Promise<Uint8Array | undefined>;
   cancel(reason?: unknown): void;
 }
+
+export const bodyOfStream = (reader?: ReadableStreamDefaultReader<Uint8Array>): Body => ({
+  read: async () => (await reader?.read())?.value,
+  cancel: (reason) => void reader?.cancel(reason).catch(() => {}),
+});
 
 export interface Incoming extends ReplyHead {
   body: Body;
@@ -29,32 +35,52 @@ export interface Incoming extends ReplyHead {
 interface HeldBack {
   chunks: Uint8Array[];
   isWhole: boolean;
+  /** What there is to judge: the whole body, or a stream up to its first event. */
+  text?: string;
   /** The read that was under way, or had failed, when holding back ended. */
   pending?: Promise<Uint8Array | undefined>;
 }
 
-async function holdBack(body: Body): Promise<HeldBack> {
+interface HoldBackOptions {
+  headers: Map<string, string>;
+  packing?: string;
+  waitMs?: number;
+}
+
+export async function holdBack(body: Body, options: HoldBackOptions): Promise<HeldBack> {
+  const { headers, packing, waitMs = HOLD_BACK_MS } = options;
   const chunks: Uint8Array[] = [];
-  const until = performance.now() + HOLD_BACK_MS;
+  const textSoFar = () => readBody(Buffer.concat(chunks), packing, headers.get('content-type')).text;
+  const isStream = STREAM_TYPE.test(headers.get('content-type') ?? '');
+  // Part of a compressed stream cannot be unpacked, and waiting for all of it would hold up its first events.
+  if (isStream && packing) return { chunks, isWhole: false };
+
+  const until = performance.now() + waitMs;
   for (let bytes = 0; bytes <= MAX_JUDGED_BYTES; bytes += chunks.at(-1)!.length) {
     const pending = body.read();
     const chunk = (await within(until - performance.now(), pending)) ? await pending.catch(() => null) : null;
     if (chunk === null) return { chunks, isWhole: false, pending };
-    if (chunk === undefined) return { chunks, isWhole: true };
+    if (chunk === undefined) return { chunks, isWhole: true, text: textSoFar() };
     chunks.push(chunk);
+    if (isStream && firstEventOf(textSoFar())) return { chunks, isWhole: false, text: textSoFar() };
   }
   return { chunks, isWhole: false };
+}
+
+/** A reply can quote the caller's credentials, so none of it is stored. */
+export function storable(feedback: Feedback, status: number): Feedback {
+  const why = feedback.verdict === 'pause' ? ': credit or a quota is used up' : '';
+  return { ...feedback, reason: feedback.reason && `HTTP ${status}${why}` };
 }
 
 /** Gives the body to pass on, or `AGAIN` for a refusal that the caller need not see. */
 export async function receive(attempt: Attempt, reply: Incoming, unreadMs: number): Promise<Body | typeof AGAIN> {
   const { method, status, body, packing } = reply;
   const headers = headerMap(reply.headers);
-  const held = needsBody({ method, status, headers }) ? await holdBack(body) : { chunks: [], isWhole: false };
-  const text = held.isWhole ? readBody(Buffer.concat(held.chunks), packing).text : undefined;
-  const { name, feedback } = judgeReply({ method, status, headers, text });
-  // A reply can quote the caller's credentials, so none of it is stored.
-  const report: Feedback = { ...feedback, reason: feedback.reason && `HTTP ${status}`, usedUp: undefined };
+  const isNeeded = needsBody({ method, status, headers });
+  const held: HeldBack = isNeeded ? await holdBack(body, { headers, packing }) : { chunks: [], isWhole: false };
+  const { name, feedback } = judgeReply({ method, status, headers, text: held.text });
+  const report: Feedback = { ...storable(feedback, status), usedUp: undefined };
   attempt.reportUsedUp(feedback.usedUp);
 
   if (name === 'slow_down') {

@@ -5,12 +5,28 @@ import { readWait, type Wait } from './times';
 interface Allowance {
   remaining?: number;
   reset?: Wait;
+  /** If it is a bucket that fills evenly until `reset`: the calls that it holds when it is full. */
+  calls?: number;
 }
 
 /** `x-ratelimit-reset-tokens` (OpenAI), `anthropic-ratelimit-tokens-reset`, `x-ratelimit-reset-after` (Discord). */
 const HEADER = /^(?:x-)?(.*limit.*?)-(remaining|reset)(?:-(?:after|at|in|time|ms|seconds))*(-.*)?$/;
 /** One number for each window, as in `0, 1400`. */
 const NUMBER_LIST = /^[\d.]+(, ?[\d.]+)+$/;
+
+/** The resets that give the time until a bucket is full again, at OpenAI and at Anthropic. */
+const BUCKET_RESET = /^x-ratelimit-reset-(requests|tokens)$|^anthropic-ratelimit-(requests|(\w+-)?tokens)-reset$/;
+
+/** The next call's tokens are not known here, so it is given an even share: the limit of tokens over that of requests. */
+function callsInBucket(resetName: string, headers: Map<string, string>): number | undefined {
+  // Those who copy OpenAI's names but state a plain number count in fixed windows.
+  if (!BUCKET_RESET.test(resetName) || toNumber(headers.get(resetName)!) !== undefined) return undefined;
+  const limitName = resetName.replace('reset', 'limit');
+  const limits = [limitName, limitName.replace(/((in|out)put-)?tokens/, 'requests')]
+    .map((name) => toNumber(headers.get(name) ?? '') ?? 0)
+    .filter((limit) => limit >= 1);
+  return limits.length > 0 ? Math.min(...limits) : undefined;
+}
 
 function allowancesIn(headers: Map<string, string>, nowMs: number): Allowance[] {
   const allowances = new Map<string, Allowance>();
@@ -22,6 +38,7 @@ function allowancesIn(headers: Map<string, string>, nowMs: number): Allowance[] 
       const reset = readWait(name, text, nowMs);
       // Where both are given, a length of time is better than a moment, which depends on two clocks.
       if (reset && (!allowance.reset || name.includes('-after'))) allowance.reset = reset;
+      allowance.calls = callsInBucket(name, headers);
     }
   };
 
@@ -42,18 +59,28 @@ function allowancesIn(headers: Map<string, string>, nowMs: number): Allowance[] 
   return [...allowances.values()];
 }
 
-/**
- * `usedUp` lasts until every allowance that is shown to be spent is renewed. `unexplained` is the first renewal of an
- * allowance whose remainder is not shown, which may or may not be the cause of a refusal.
- */
-export function resetsIn(headers: Map<string, string>, nowMs: number): { usedUp?: Wait; unexplained?: Wait } {
+interface Resets {
+  /** Until every allowance that is shown to be spent is renewed. */
+  renewed?: Wait;
+  /** Until each of those has room for one call, which in a bucket is much sooner. */
+  roomForOne?: Wait;
+  /** The first renewal of an allowance whose remainder is not shown, which may or may not be the cause of a refusal. */
+  unexplained?: Wait;
+}
+
+const shortestFirst = (waits: (Wait | undefined)[]) =>
+  waits.filter((wait) => wait !== undefined).sort((a, b) => a.forMs - b.forMs);
+
+const untilRoomForOne = ({ reset, calls }: Allowance): Wait | undefined =>
+  reset && calls ? { forMs: Math.ceil(reset.forMs / calls), isWholeSeconds: false } : reset;
+
+export function resetsIn(headers: Map<string, string>, nowMs: number): Resets {
   const allowances = allowancesIn(headers, nowMs);
-  const resets = (fits: (remaining: number) => boolean) =>
-    allowances
-      .flatMap(({ remaining = -1, reset }) => (reset && fits(remaining) ? [reset] : []))
-      .sort((a, b) => a.forMs - b.forMs);
+  const spent = allowances.filter(({ remaining = -1 }) => remaining >= 0 && remaining < 1);
+  const unshown = allowances.filter(({ remaining = -1 }) => remaining < 0);
   return {
-    usedUp: resets((remaining) => remaining >= 0 && remaining < 1).at(-1),
-    unexplained: resets((remaining) => remaining < 0)[0],
+    renewed: shortestFirst(spent.map(({ reset }) => reset)).at(-1),
+    roomForOne: shortestFirst(spent.map(untilRoomForOne)).at(-1),
+    unexplained: shortestFirst(unshown.map(({ reset }) => reset))[0],
   };
 }

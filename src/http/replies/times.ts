@@ -28,7 +28,10 @@ function durationMs(text: string): number {
 
 /** NaN if it is no date. */
 function dateMs(text: string): number {
-  if (/^\d{4}-/.test(text)) return DateTime.fromISO(text.replace(' ', 'T'), { zone: 'utc' }).toMillis();
+  if (/^\d{4}-/.test(text)) {
+    const iso = text.replace(/ (at )?/, 'T').replace(/ |UTC|GMT/gi, '');
+    return DateTime.fromISO(iso, { zone: 'utc' }).toMillis();
+  }
   return DateTime.fromHTTP(text).toMillis() || DateTime.fromRFC2822(text.replace(/UTC$/, 'GMT')).toMillis();
 }
 

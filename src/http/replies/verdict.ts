@@ -2,10 +2,13 @@
 import { MAX_HOLD_MS, type Feedback } from '../../plugin/feedback';
 import { toText } from '../../plugin/values';
 import { resetsIn } from './allowances';
-import { complaintIn, failureIn, isBareError, plainName, type Complaint } from './complaint';
+import { complaintIn, plainName, type Complaint } from './complaint';
+import { failureIn } from './failure';
+import { JSON_TYPE, MAX_JUDGED_BYTES, parseBody, STREAM_TYPE, withErrorHeader, XML_TYPE } from './parsed-body';
 import { statedWaitMs } from './stated-wait';
 import { FEEDBACK, TABLE, type Shape, type TableVerdict, type VerdictName } from './table';
 import { destinationNow } from './times';
+import { isAboveWholeLimit } from './whole-limit';
 
 export interface ReplyHead {
   method: string;
@@ -25,7 +28,7 @@ export interface Verdict {
   name: TableVerdict;
   /** For the limiter. A `retry` or `slow_down` has no `failure`: only the caller knows whether the row may go again. */
   feedback: Feedback;
-  /** Of `complete`: the words in which the body reports a failure. */
+  /** The words in which the body of a 2xx reports a failure. */
   warning?: string;
 }
 
@@ -39,10 +42,7 @@ export interface JudgeOptions {
   nowMs?: number;
 }
 
-/** Refusals are short. A caller that passes replies on need not keep back more than this. */
-export const MAX_JUDGED_BYTES = 64 * 1024;
 const QUOTED_CHARACTERS = 300;
-export const JSON_TYPE = /^[^;]*[/+-]json(-[\d.]+)?\s*(;|$)/i;
 
 export const isSafeMethod = (method: string) => /^(GET|HEAD|PUT|DELETE)$/i.test(method);
 
@@ -70,22 +70,38 @@ function shapesFor(status: number) {
   return shapes;
 }
 
-function fits(shape: Shape, { method }: ReplyHead, headers: Map<string, string>, said: Complaint): boolean {
-  const { methods, header, codes, beside, message } = shape;
-  const hasCode = (code: string) => said.codes.includes(plainName(code));
+/** What the table is asked about a reply, beside its status. */
+interface Facts {
+  method: string;
+  headers: Map<string, string>;
+  said: Complaint;
+  reportsFailure: boolean;
+  isSafeToRepeat: boolean;
+}
+
+function fits(shape: Shape, { method, headers, said, reportsFailure, isSafeToRepeat }: Facts): boolean {
+  const { methods, header, codes, beside, message, unless } = shape;
+  const hasCode = (code: string | RegExp) =>
+    typeof code === 'string' ? said.codes.includes(plainName(code)) : said.codes.some((found) => code.test(found));
+  const says = (words: RegExp) => said.messages.some((text) => words.test(text));
   return (
     (!methods || methods.includes(method.toUpperCase())) &&
+    (!shape.isOnlyIfUnsafe || !isSafeToRepeat) &&
+    (!shape.reportsFailure || reportsFailure) &&
     (!header || [...headers].some(([name, value]) => header[0].test(name) && header[1].test(value))) &&
     (!codes || (said.codes.length > 0 && codes.some(hasCode))) &&
     (!beside || hasCode(beside)) &&
-    (!message || said.messages.some((text) => message.test(text)))
+    (!message || says(message)) &&
+    (!unless || !says(unless)) &&
+    (!shape.isAboveWholeLimit || isAboveWholeLimit(said))
   );
 }
 
-/** Whether the body could change the verdict or the wait, and is JSON that is not declared to be too long to judge. */
+/** Whether the body could change the verdict or the wait, is in a known format, and is not declared to be too long. */
 export function needsBody(head: ReplyHead): boolean {
   const headers = headerMap(head.headers);
-  if (!JSON_TYPE.test(headers.get('content-type') ?? '')) return false;
+  const type = headers.get('content-type') ?? '';
+  if (![JSON_TYPE, XML_TYPE, STREAM_TYPE].some((known) => known.test(type))) return false;
   if (Number(headers.get('content-length')) > MAX_JUDGED_BYTES) return false;
   const readsBody = (shape: Shape) => (shape.codes ?? shape.message) !== undefined;
   return (
@@ -94,35 +110,27 @@ export function needsBody(head: ReplyHead): boolean {
   );
 }
 
-function bodyOf({ json, text = '' }: Reply): unknown {
-  try {
-    return json ?? JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
 export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
-  const { ruled, mask = (text: string) => text, nowMs: localNowMs = Date.now() } = options;
-  const { isSafeToRepeat = isSafeMethod(reply.method) } = options;
-  const { status } = reply;
+  const { method, status } = reply;
+  const { ruled, mask = (text: string) => text, isSafeToRepeat = isSafeMethod(method) } = options;
   const headers = headerMap(reply.headers);
-  const body = bodyOf(reply);
-  const isRecordOnly = isSuccess(status) && !isBareError(body);
-  const complaint = complaintIn(isRecordOnly && ruled !== 'slow_down' ? undefined : body);
-  const line = shapesFor(status).find(
-    (shape) => !(shape.isOnlyIfUnsafe && isSafeToRepeat) && fits(shape, reply, headers, complaint),
-  );
+  const body = withErrorHeader(reply.json ?? parseBody(reply.text ?? '', headers.get('content-type')), headers);
+  const failure = isSuccess(status) ? failureIn(body) : undefined;
+  const isError = !isSuccess(status) || failure?.hasData === false;
+  const said = complaintIn(isError || ruled === 'slow_down' ? body : undefined);
+  const facts = { method, headers, said, reportsFailure: failure !== undefined, isSafeToRepeat };
+  const judgedStatus = failure?.status ?? status;
+  const line = shapesFor(judgedStatus).find((shape) => fits(shape, facts));
   const name = ruled ?? line?.verdict ?? 'fail';
 
-  const nowMs = destinationNow(headers.get('date'), localNowMs);
-  const { usedUp, unexplained } = resetsIn(headers, nowMs);
-  const feedback: Feedback = { verdict: name === 'fail' && status >= 500 && !ruled ? 'down' : FEEDBACK[name] };
+  const feedback: Feedback = { verdict: name === 'fail' && judgedStatus >= 500 && !ruled ? 'down' : FEEDBACK[name] };
+  const nowMs = destinationNow(headers.get('date'), options.nowMs ?? Date.now());
+  const { renewed, roomForOne, unexplained } = resetsIn(headers, nowMs);
   if (name === 'slow_down') {
-    const holdMs = statedWaitMs(headers, complaint, nowMs) ?? (usedUp ?? unexplained)?.forMs ?? line?.holdMs;
+    const holdMs = statedWaitMs(headers, said, nowMs) ?? (renewed ?? unexplained)?.forMs ?? line?.holdMs;
     if (holdMs) feedback.holdMs = Math.min(holdMs, MAX_HOLD_MS);
-  } else if (usedUp) {
-    feedback.usedUp = { ...usedUp, forMs: Math.min(usedUp.forMs, MAX_HOLD_MS) };
+  } else if (roomForOne) {
+    feedback.usedUp = { ...roomForOne, forMs: Math.min(roomForOne.forMs, MAX_HOLD_MS) };
   }
 
   const whole = () => reply.text ?? toText(reply.json);
@@ -130,9 +138,11 @@ export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
     const start = startOf(mask(whole()).replace(/\s+/g, ' '));
     feedback.reason = `HTTP ${status}${start && `: ${start}`}`;
   }
-  if (name === 'outcome_unknown') feedback.failure = `the destination answered HTTP ${status}.`;
-  if (ruled) return { name, feedback };
-  const failure = name === 'complete' ? failureIn(body) : undefined;
-  const warning = failure === undefined ? undefined : startOf(mask(failure || whole()));
-  return { name, feedback, warning };
+  if (name === 'outcome_unknown' || (name === 'fail' && line?.isNotRowsFault)) {
+    feedback.failure = `the destination answered HTTP ${status}${failure ? ' and reported a failure' : ''}.`;
+  }
+  // A refusal has no warning, or a rule that completes rows with a warning would lose those that were only too early.
+  if (!failure || (line && line.verdict !== 'fail')) return { name, feedback };
+  const words = [...new Set(complaintIn(failure.error).messages)].join('; ');
+  return { name, feedback, warning: startOf(mask(words || whole())) };
 }
