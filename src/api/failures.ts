@@ -10,6 +10,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   conflict: 409,
   format_too_new: 503,
   store_unavailable: 503,
+  store_forbidden: 503,
   store_full: 507,
   store_evicts: 507,
 };

@@ -6,6 +6,7 @@ import fastify, { LogController, type FastifyBaseLogger, type FastifyInstance } 
 import { openEngine, type Engine, type EngineOptions } from '../engine/engine';
 import { toError } from '../plugin/errors';
 import { within } from '../timing/timers';
+import { TIMINGS } from '../timing/timings';
 import { mountApi, noSuchRoute } from './api';
 import { parseBody } from './body';
 import { sendFailure } from './failures';
@@ -21,12 +22,11 @@ export interface ServerOptions extends EngineOptions {
 
 export interface Server {
   url: string;
-  /** Waits for the calls in flight. */
-  close(): Promise<void>;
+  /** Waits for the calls in flight. False, with the cause in the log, if one was cut off or its result not saved. */
+  close(): Promise<boolean>;
 }
 
 const MAX_BODY_BYTES = 1024 * 1024;
-const REQUESTS_END_WITHIN_MS = 10_000;
 const SECURITY_HEADERS = {
   'Content-Security-Policy': "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
   'X-Content-Type-Options': 'nosniff',
@@ -44,16 +44,21 @@ export async function serveEngine(
   options: Omit<ServerOptions, 'connection' | 'namespace'>,
 ): Promise<Server> {
   const { host, port, apiKey, log } = options;
+  const { proxiedAtCloseMs, requestsAtCloseMs } = TIMINGS;
   const proxy = new LimitProxy(engine.openForProxy(), log);
   const app = await createApp(engine, proxy, apiKey, log);
   const sockets = new Set<Socket>();
   app.server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   const close = async () => {
-    const ended = Promise.all([proxy.close(REQUESTS_END_WITHIN_MS), app.close()]);
+    const closing = Promise.all([engine.stopWork(), proxy.close(proxiedAtCloseMs)]);
+    const requestsEnded = app.close();
     // Browsers open connections in advance, and Node would wait for those as for requests.
     for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
-    if (!(await within(REQUESTS_END_WITHIN_MS, ended))) app.server.closeAllConnections();
+    const [isAllSaved, cutOff] = await closing;
+    if (cutOff > 0) log.error({ calls: cutOff }, 'Proxied calls have not ended in time, and are cut off');
+    if (cutOff > 0 || !(await within(requestsAtCloseMs, requestsEnded))) app.server.closeAllConnections();
     await engine.close();
+    return isAllSaved && cutOff === 0;
   };
   try {
     await app.listen({ host, port, listenTextResolver: () => 'listening' });

@@ -6,6 +6,7 @@ import { startLocalRedis, type Role } from '../local-redis/local-redis';
 import { ONE_ATTEMPT, ping } from '../local-redis/probe';
 import { RowgateError } from '../plugin/errors';
 import type { Connection } from '../store/connection';
+import { forbidden, isForbidden } from '../store/redis-errors';
 import { inDataDir } from './data-dir';
 import type { StoreOptions } from './options';
 
@@ -26,8 +27,11 @@ export async function openRedis(
   const client = new Redis(url.href, ONE_ATTEMPT);
   try {
     await ping(client, log);
+    // Every script reads the time. Refused there, Redis 7.0 does not say which command the user lacks.
+    await client.time();
     return { connection: (await isCluster(client)) ? clusterAround(client) : url.href, close: () => Promise.resolve() };
   } catch (error) {
+    if (isForbidden(error as Error)) throw forbidden(error as Error);
     throw new RowgateError(
       'store_unavailable',
       `Cannot use the Redis at ${url.host}: ${(error as Error).message}. ` +

@@ -26,7 +26,9 @@ export async function runCommandLine(args: string[], terminal: Terminal): Promis
       'after',
       '\nThe API key is made at the first start and kept in the data folder. ROWGATE_API_KEY overrides it.',
     )
-    .action(async (options: ServeOptions) => (await import('./serve.js')).serve(options));
+    .action(async (options: ServeOptions) => {
+      exitCode = await (await import('./serve.js')).serve(options);
+    });
 
   addRunCommand(program).action(async (workflowPath: string, rowsPath: string, options: RunOptions) => {
     exitCode = await (await import('./run/run.js')).run(workflowPath, rowsPath, options, terminal);

@@ -24,8 +24,8 @@ function invitation(url: string, apiKey: string): string {
   return `This link signs you in:\n${url}/#key=${encodeURIComponent(apiKey)}`;
 }
 
-/** Runs the API, the builder page and the workers until the process is asked to stop. */
-export async function serve(options: ServeOptions): Promise<void> {
+/** Runs the API, the builder page and the workers until the process is asked to stop. Gives the exit code. */
+export async function serve(options: ServeOptions): Promise<number> {
   const { namespace, host, port } = options;
   const stop = stopSignal();
   const stopped = once(stop, 'abort');
@@ -35,6 +35,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const alertUrl = readAlertUrl();
   const apiKey = await loadApiKey(options.dataDir);
   const redis = await openRedis(options, log, 'host');
+  let isClean: boolean;
   try {
     const server = await startServer({
       connection: redis.connection,
@@ -52,9 +53,10 @@ export async function serve(options: ServeOptions): Promise<void> {
 
     await stopped;
     log.info({ signal: stop.reason }, 'Stopping once the calls in flight have finished; signal again to exit at once');
-    await server.close();
+    isClean = await server.close();
   } finally {
     await redis.close();
   }
   log.info('Stopped');
+  return isClean ? 0 : 1;
 }

@@ -22,6 +22,7 @@ import { SheetJob } from './work/sheet-job';
 import { Workflows } from './workflows';
 
 const WORKFLOWS_READ_AT_ONCE = 20;
+const NOT_SAVED = 'Redis did not save the results of the last calls. Their rows will be sent again.';
 
 export interface EngineOptions {
   connection: Connection;
@@ -57,12 +58,15 @@ export class Engine {
   readonly runs: Runs;
   readonly limiters: LimiterControls;
   readonly sharedLimits: SharedLimitControls;
+  /** Calls may have been made. */
+  hasStarted = false;
   private readonly context: Context;
   private readonly alerts: Alerts;
   private readonly saver: Saver;
   private readonly expiry: Expiry;
   private readonly sheets: JobQueue;
   private readonly jobs = new Map<string, { job: SheetJob; ended: Promise<void> }>();
+  private stopping?: Promise<boolean>;
   private closing?: Promise<void>;
 
   constructor(
@@ -87,6 +91,7 @@ export class Engine {
 
   /** Begins to work rows. Until then the engine only reads and stores. */
   start(): void {
+    this.hasStarted = true;
     const released = new ReleasedRows(this.context, this.saver);
     for (const gate of this.context.gates.values()) gate.start(released);
     this.expiry.start();
@@ -121,12 +126,22 @@ export class Engine {
     await this.store.ping();
   }
 
-  /** Starts no more calls, and waits until those in flight are answered and saved. */
-  close(): Promise<void> {
-    return (this.closing ??= this.drain());
+  /**
+   * Starts no more calls, and waits until those in flight are answered and saved. False if a result could not be saved.
+   * The engine still reads and stores afterwards.
+   */
+  stopWork(): Promise<boolean> {
+    return (this.stopping ??= this.drain());
   }
 
-  private async drain(): Promise<void> {
+  close(): Promise<void> {
+    return (this.closing ??= this.stopWork().then(async () => {
+      await this.alerts.close();
+      this.store.close();
+    }));
+  }
+
+  private async drain(): Promise<boolean> {
     this.expiry.stop();
     this.sheets.stopTaking();
     const jobs = [...this.jobs.values()];
@@ -137,7 +152,9 @@ export class Engine {
     // Rows that still wait for Redis now give up, and that ends the wait of their gates.
     this.saver.close();
     await gatesClosed;
-    await Promise.all([this.sheets.close(), this.alerts.close()]);
-    this.store.close();
+    await this.sheets.close();
+    const rows = this.saver.unsaved.size;
+    if (rows > 0) this.context.log.error({ rows }, NOT_SAVED);
+    return rows === 0;
   }
 }

@@ -30,13 +30,19 @@ export function unavailable(cause: string): RowgateError {
   return new RowgateError('store_unavailable', `Redis is not available: ${cause}`);
 }
 
-/** Tells Redis being away or full from a fault in a script. */
+export function forbidden({ message }: Error): RowgateError {
+  const advice = 'docs/setup.md lists the permissions that rowgate needs.';
+  return new RowgateError('store_forbidden', `The Redis user lacks a permission (${message}). ${advice}`);
+}
+
+/** Tells Redis being away, full or forbidden from a fault in a script. */
 export function explainRedisError(error: Error): Error {
   const [, code, message] = /^ROWGATE (\w+) (.*)/.exec(error.message) ?? [];
   if (code && message) return new RowgateError(code, message);
   if (isOutOfMemory(error)) {
     return new RowgateError('store_full', 'Redis is at its memory limit. Raise maxmemory or delete finished rows.');
   }
+  if (isForbidden(error)) return forbidden(error);
   if (error.name === 'MaxRetriesPerRequestError') return unavailable('the connection was lost.');
   if (isSlotMoving(error)) return unavailable('its Cluster slot is being moved to another node.');
   const isFault = error.name === 'ReplyError' && !refusesWrites(error) && !PASSING.test(error.message);

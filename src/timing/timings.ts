@@ -16,6 +16,10 @@ export const TIMINGS = {
   retryWaitsMs: [1000, 4000],
   /** How long a clean stop tries to save results, after the longest time-out of the calls under way. */
   saveAtCloseMs: 45_000,
+  /** How long a clean stop waits for the proxied calls under way, which have no time-out of their own. */
+  proxiedAtCloseMs: 600_000,
+  /** How long it then waits for any other request. */
+  requestsAtCloseMs: 10_000,
   /** How long a script waits for a connection, and then for its reply. */
   redisTimeoutMs: 2500,
   /** How long a fetched reply that nobody reads keeps its place in flight. */

@@ -11,9 +11,10 @@ import { TIMINGS } from '../../src/timing/timings';
 import { onCleanup } from '../support/cleanup';
 import { startDestination, type Script } from '../support/destination';
 import { freshNamespace, freshStore, redisClient, startRedis, watchScripts } from '../support/redis';
+import { callStep, limiterStep, N_COLUMN, numberedRows } from '../support/server';
 import { useTimings } from '../support/timings';
 import { until } from '../support/wait';
-import { perSecond, startLimitProxy } from './support';
+import { errorOf, perSecond, startLimitProxy } from './support';
 
 /** Sends the path as it is, which `fetch` would not. */
 function send(
@@ -289,4 +290,33 @@ test('a server that stops turns the waiting requests away, and finishes those un
   answer();
   expect((await underWay).status).toBe(200);
   await closing;
+});
+
+test('a stop ends releases at once, while a proxied call outlasts the wait for other requests', async () => {
+  useTimings({ requestsAtCloseMs: 10 });
+  let beginStop!: () => void;
+  const stopBegan = new Promise<void>((resolve) => (beginStop = resolve));
+  const slowly = () => stopBegan.then(() => ({ delayMs: 500 }));
+  const { api, proxyUrl, destination, close } = await setUp(slowly);
+  const other = await startDestination();
+  const steps = [limiterStep({ requests: '25', per: 'second', max_in_flight: '1' }), callStep(other.url)];
+  await (await api.build({ columns: [N_COLUMN], steps })).addRows(numberedRows(500));
+  const underWay = send(proxyUrl, '', { method: 'POST', body: '{}' });
+  await Promise.all([destination.received(1), other.received(1)]);
+
+  const [callsBefore, closing] = [other.calls.length, close()];
+  beginStop();
+  expect(await underWay).toMatchObject({ status: 200, body: '{"ok":true}' });
+  expect(await closing).toBe(true);
+  expect(other.calls.length - callsBefore).toBeLessThanOrEqual(1);
+});
+
+test('a proxied call that never ends is cut off in the end, and the stop says so', async () => {
+  useTimings({ proxiedAtCloseMs: 50 });
+  const { proxyUrl, destination, logs, close } = await setUp(() => 'hang');
+  const underWay = errorOf(send(proxyUrl));
+  await destination.received(1);
+  expect(await close()).toBe(false);
+  expect(await underWay).toMatchObject({ code: 'ECONNRESET' });
+  expect(logs).toContainEqual(expect.objectContaining({ calls: 1, msg: expect.stringContaining('cut off') }));
 });

@@ -110,3 +110,18 @@ describe('a Cluster over TLS whose node announces an address', () => {
     await expect(fleet(`rediss://localhost:${wrong.port}`).start({ env: wrong.env })).rejects.toThrow(/altnames/);
   });
 });
+
+test.each([
+  ['serve', '-time', /'time'/],
+  ['serve', '-mget', /store\.lua/],
+  ['run', '-subscribe', /'subscribe'/],
+])('%s does not start for a user with %s, and gives the cause', async (command, rule, cause) => {
+  const [cwd, { url }] = [tempDir(), await restrictedRedis(rule)];
+  writeFileSync(join(cwd, 'flow.json'), JSON.stringify({ name: 'Test', steps: [paced()] }));
+  writeFileSync(join(cwd, 'rows.csv'), 'n\n0\n');
+  const args = command === 'run' ? ['flow.json', 'rows.csv'] : ['--port', '0'];
+  const { code, stderr } = await runCli([command, ...args, '--redis-url', url], { cwd });
+  expect(stderr).toMatch(/^rowgate: The Redis user lacks a permission .*\n$/);
+  expect(stderr).toMatch(cause);
+  expect(code).toBe(2);
+});

@@ -1,8 +1,9 @@
+import { Store } from '../../src/store/store';
 import { recordingLimiter, FASTEST, rowsNamed } from '../support/library';
 import { startProxy } from '../support/proxy';
 import { redisClient, REFUSE_WRITES, startRedis } from '../support/redis';
-import { numberedRows, range } from '../support/server';
-import { useLease } from '../support/timings';
+import { numberedRows, range, startTestServer } from '../support/server';
+import { useLease, useTimings } from '../support/timings';
 import { until } from '../support/wait';
 import { chainTo, expectOnceEach, FAULT_TIMEOUT_MS, fleet, health, paced } from './rig';
 
@@ -83,4 +84,17 @@ test('after a fail-over it leaves the old primary, and goes on once the address 
   const later = await chainTo(server.api, [paced()]);
   await later.add(2);
   await later.expectComplete();
+});
+
+test('a stop while the disk is full is not called clean if a result is lost', async () => {
+  useTimings({ saveAtCloseMs: 100 });
+  const redis = await startRedis();
+  const server = await startTestServer(new Store({ connection: redis.url }, 'workflows'));
+  const chain = await chainTo(server.api, [paced()], () => REFUSE_WRITES.MISCONF(redis).then(() => {}));
+  await chain.add(1);
+  await until(() => chain.calls[0]?.status === 200, 'the call to be answered');
+  expect(await server.close()).toBe(false);
+  expect(server.logs).toContainEqual(
+    expect.objectContaining({ rows: 1, msg: expect.stringContaining('did not save') }),
+  );
 });

@@ -4,8 +4,9 @@ import { createSharedLimit } from '../../src';
 import { onCleanup } from '../support/cleanup';
 import { spawnServe } from '../support/process';
 import { redisClient, redisUrl } from '../support/redis';
+import { useLease } from '../support/timings';
 import { HEAVY_TEST_MS, until } from '../support/wait';
-import { limiter, numbers, startJob, type Job } from './job';
+import { limiter, numbers, resultsOf, startJob, type Job } from './job';
 import { declare, MEMBER, per } from './member';
 
 jest.setTimeout(HEAVY_TEST_MS);
@@ -91,4 +92,28 @@ test('a run that is the last in the folder stops the Redis of another, even at a
 
   await until(() => !run.signal('SIGINT'), 'the run to give up its call');
   await until(() => !existsSync(socket), 'Redis to stop');
+});
+
+test('a run whose limit is deleted while it is frozen gives the true count, and does not claim bad input', async () => {
+  useLease(500);
+  const job = await startJob(200);
+  const limit = openLimit(job);
+  declare(job, { crm: per(20, 'second') });
+  const running = job.spawn();
+  await job.destination.received(3);
+  running.signal('SIGSTOP');
+  const isRemoved = () =>
+    limit.remove().then(
+      () => true,
+      () => false,
+    );
+  await until(isRemoved, 'the frozen run to count as gone');
+  running.signal('SIGCONT');
+
+  const { code, stdout, stderr } = await running.exited;
+  const sent = new Set(job.sent()).size;
+  expect(stderr).toContain(`200 rows: ${sent} complete, 0 failed, ${200 - sent} waiting.`);
+  expect(stderr).toMatch(/shared limit "crm"/);
+  expect(resultsOf(stdout)).toHaveLength(200);
+  expect(code).toBe(1);
 });

@@ -161,7 +161,7 @@ test.each(STARTS)('a call that starts just after a clean stop began has its own 
   expect(destination.calls).toHaveLength(1);
 });
 
-test.each(STARTS)('a clean stop ends though Redis stays away, %s', async (_, start) => {
+test.each(STARTS)('a stop ends though Redis stays away, and says that a result is not saved, %s', async (_, start) => {
   useTimings({ saveAtCloseMs: 500, redisTimeoutMs: 500 });
   const redis = await startRedis();
   const destination = await startDestination(() => redis.kill());
@@ -169,5 +169,5 @@ test.each(STARTS)('a clean stop ends though Redis stays away, %s', async (_, sta
   const sheet = await serve.api.build({ columns: [N_COLUMN], steps: [...start, callStep(destination.url)] });
   await sheet.addRows(numberedRows(1));
   await until(() => destination.calls[0]?.status === 200, 'the call to be answered');
-  expect((await serve.stop()).code).toBe(0);
+  expect(await serve.stop()).toMatchObject({ code: 1, stderr: expect.stringMatching(/"rows":1,.*did not save/) });
 });

@@ -9,6 +9,7 @@ import { readCallOptions } from '../../gate/callers/options';
 import { receive, type Body } from '../../gate/callers/reply';
 import { WaitTooLong } from '../../gate/callers/errors';
 import type { ProxiedLimits } from '../../gate/callers/proxied-limits';
+import { within } from '../../timing/timers';
 import { bodyOf, forward } from './forward';
 import { NO_SCRIPTS, optionsIn, replyHeaders, requestHeaders } from './headers';
 import { RequestBodies } from './request-bodies';
@@ -28,6 +29,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   closed: 503,
   format_too_new: 503,
   store_unavailable: 503,
+  store_forbidden: 503,
   store_full: 503,
 };
 
@@ -48,6 +50,9 @@ function hangUpOf(socket: Socket): AbortSignal {
 export class LimitProxy {
   private readonly bodies = new RequestBodies();
   private readonly waiting = new Set<IncomingMessage>();
+  /** Requests that have gone to the upstream, until all of the reply has been passed on. */
+  private readonly underWay = new Set<IncomingMessage>();
+  private onNoneUnderWay?: () => void;
   private isClosing = false;
 
   constructor(
@@ -61,17 +66,24 @@ export class LimitProxy {
     const response = reply.hijack().raw;
     // A server that is closing waits for every open connection.
     response.once('finish', () => void (this.isClosing && request.socket.end()));
-    this.serve(request, response, hangUpOf(request.socket)).catch((error: unknown) => {
-      if (response.headersSent || request.socket.destroyed) response.destroy();
-      else this.fail(response, error);
-    });
+    this.serve(request, response, hangUpOf(request.socket))
+      .catch((error: unknown) => {
+        if (response.headersSent || request.socket.destroyed) response.destroy();
+        else this.fail(response, error);
+      })
+      .finally(() => {
+        this.underWay.delete(request);
+        if (this.underWay.size === 0) this.onNoneUnderWay?.();
+      });
     return true;
   }
 
-  /** Turns the waiting requests away, and waits for those under way. */
-  close(timeoutMs: number): Promise<void> {
+  /** Turns the waiting requests away, and waits for those under way. Gives how many of them outlast `timeoutMs`. */
+  async close(timeoutMs: number): Promise<number> {
     this.isClosing = true;
-    return this.limits.close(timeoutMs);
+    const passedOn = new Promise<void>((resolve) => (this.onNoneUnderWay = resolve));
+    await Promise.all([this.limits.close(timeoutMs), this.underWay.size > 0 && within(timeoutMs, passedOn)]);
+    return this.underWay.size;
   }
 
   private async serve(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
@@ -110,6 +122,7 @@ export class LimitProxy {
       return await limit.run(options, async (attempt) => {
         this.waiting.delete(request);
         signal.throwIfAborted();
+        this.underWay.add(request);
         const reply = await forward(forwarded, attempt.leaves);
         const { statusCode: status = 0, headers } = reply;
         const head = { method: request.method!, status, headers, packing: headers['content-encoding'] };

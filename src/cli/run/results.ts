@@ -47,7 +47,7 @@ export const howToGoOn = ({ restart }: RunOptions): string =>
 /** How the rows stand, the first failure, and what to do next. */
 export async function closingLines(
   sheet: Sheet,
-  pausedBecause: string | undefined,
+  stoppedBecause: string | undefined,
   options: RunOptions,
 ): Promise<string[]> {
   const { total_count, rows, cells, warnings } = await sheet.summary();
@@ -69,7 +69,7 @@ export async function closingLines(
       break;
     }
   }
-  if (pausedBecause) lines.push(pausedBecause, `Mend the cause. ${howToGoOn(options)}`);
+  if (stoppedBecause) lines.push(stoppedBecause, `Mend the cause. ${howToGoOn(options)}`);
   if (rows.has_failures > 0) lines.push('Add --retry-failed to send the failed rows again.');
   return lines;
 }

@@ -1,5 +1,6 @@
+import type { Engine } from '../../engine/engine';
 import type { NodeView } from '../../engine/views';
-import { show } from '../../plugin/errors';
+import { RowgateError, show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { exitCodeFor } from '../stop-signal';
 import type { Terminal } from '../terminal';
@@ -58,15 +59,24 @@ export async function run(
     );
   const signal = stopSignal();
   signal.addEventListener('abort', () => progress.say(STOPPING));
+  let engine: Engine | undefined;
   try {
     return await withSession(options, { workflow, rows }, progress, (session) => {
+      engine = session.engine;
       const job = { ...session, workflow, rows, unique, options, stdout, progress, signal };
       return options.dryRun ? dryRun(job) : send(job);
     });
   } catch (error) {
-    if (!signal.aborted) throw error;
-    progress.say(`Stopped. ${howToGoOn(options)}`);
-    return exitCodeFor(signal.reason as NodeJS.Signals);
+    if (signal.aborted) {
+      progress.say(`Stopped. ${howToGoOn(options)}`);
+      const isAllSaved = (await engine?.stopWork()) ?? true;
+      return isAllSaved ? exitCodeFor(signal.reason as NodeJS.Signals) : EXIT_UNFINISHED;
+    }
+    // Thrown from here, it would end the command with the code which says that nothing was sent.
+    if (!engine?.hasStarted || !(error instanceof RowgateError)) throw error;
+    progress.say(`Stopped. ${error.message}`);
+    progress.say(`Some rows may have been sent. ${howToGoOn(options)}`);
+    return EXIT_UNFINISHED;
   }
 }
 
@@ -126,7 +136,7 @@ async function send(job: Job): Promise<number> {
   const sheet = kept ?? (await createRun(engine, workflow.name, steps, rows, signal));
   if (unique && !kept) await makeUnique(sheet, rows, unique);
   await job.noteName();
-  let pausedBecause: string | undefined;
+  let stoppedBecause: string | undefined;
   if (rowsToSend > 0) {
     await declareLimits(engine, workflow, progress);
     await applySteps(sheet, steps);
@@ -135,7 +145,12 @@ async function send(job: Job): Promise<number> {
       if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId);
     }
     if (!(await storeAndSend(job, sheet))) return EXIT_UNFINISHED;
-    pausedBecause = await watch(sheet, progress, signal);
+    stoppedBecause = await watch(sheet, progress, signal).catch(async (error: unknown) => {
+      if (!(error instanceof RowgateError)) throw error;
+      // A shared limit may have been deleted, for instance. The counts are true only once the last calls are saved.
+      await engine.stopWork();
+      return error.message;
+    });
     progress.clear();
   }
 
@@ -149,7 +164,7 @@ async function send(job: Job): Promise<number> {
     progress.say(`Cannot write the results (${error.message}). They are kept: run the same command to print them.`);
     isWritten = false;
   });
-  for (const line of await closingLines(ours, pausedBecause, options)) progress.say(line);
+  for (const line of await closingLines(ours, stoppedBecause, options)) progress.say(line);
   const summary = await ours.summary();
   const lost = rowsTaken(job) - summary.total_count;
   if (lost > 0) progress.say(`Redis has lost ${plural(lost, 'row')} of the file. ${howToGoOn(options)}`);

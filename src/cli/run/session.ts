@@ -4,6 +4,7 @@ import { pino, type Logger } from 'pino';
 import { openEngine, type Engine } from '../../engine/engine';
 import { formatStateOf, moveFormerRun } from '../../store/migrations/runs-from-format-1';
 import type { Place } from '../../store/store';
+import { forbidden, isForbidden } from '../../store/redis-errors';
 import { readAlertUrl } from '../alert-url';
 import { openRedis } from '../open-redis';
 import { placeOf } from './place';
@@ -70,6 +71,9 @@ export async function withSession<T>(
       noteName: () => name.note(isByName ? place.area : undefined),
       openFileRun: hasFileRun ? () => open(filePlace) : undefined,
     });
+  } catch (error) {
+    // The lock and the move of a run use commands outside any script.
+    throw error instanceof Error && error.name === 'ReplyError' && isForbidden(error) ? forbidden(error) : error;
   } finally {
     progress.clear();
     for (const step of undo.reverse()) await step();

@@ -44,12 +44,18 @@ export class RowRunner {
   }
 
   async finish(): Promise<void> {
-    while (!this.next && !this.writer.isDone) {
-      const step = this.chain.nextStep(this.row);
-      if (step) await this.visit(step);
-      else this.end();
+    try {
+      while (!this.next && !this.writer.isDone) {
+        const step = this.chain.nextStep(this.row);
+        if (step) await this.visit(step);
+        else this.end();
+      }
+      if (this.next) await this.writer.moveTo(this.next);
+    } catch (error) {
+      // A process that goes on working tries the row again, so a later stop has nothing to say about this try.
+      if (!this.context.callsUnderWay.isClosed) this.saver.unsaved.delete(this.row);
+      throw error;
     }
-    if (this.next) await this.writer.moveTo(this.next);
   }
 
   private async visit(step: Step): Promise<void> {

@@ -51,9 +51,10 @@ export class RowWriter {
         if (this.showRunning) this.shownRunning = this.commit(this.stored.value, { ifStopping: false }).catch(() => {});
       };
       this.showRunning = setTimeout(() => this.saver.atTick(show), SHOW_RUNNING_AFTER_MS);
-      return;
+    } else {
+      await this.save({ staysTaken: true, effects: this.flight && [this.flight.freePlace()] });
     }
-    await this.save({ staysTaken: true, effects: this.flight && [this.flight.freePlace()] });
+    if (!this.isDone) this.saver.unsaved.add(this.stored.value);
   }
 
   afterCall(): void {
@@ -81,6 +82,7 @@ export class RowWriter {
     const effects = this.flight ? [...this.effects, this.flight.end('done')] : this.effects;
     const mayWait = this.flight?.mayEndLate();
     if (!this.isDone && (await this.commit(ended, { effects, ifChainRev }, mayWait)) === 'made') this.isDone = true;
+    if (this.isDone) this.saver.unsaved.delete(this.stored.value);
   }
 
   /**
@@ -97,6 +99,7 @@ export class RowWriter {
     while (!this.isDone && (await this.commit(row, goingOn)) === 'wrong guess') {
       if ((await this.commit(stopped(row), stopping)) === 'made') this.isDone = true;
     }
+    this.saver.unsaved.delete(row);
   }
 
   private async commit(row: Row, also: Consequences, mayWait = false): Promise<CommitResult> {

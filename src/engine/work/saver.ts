@@ -3,6 +3,7 @@ import { hasCode } from '../../plugin/errors';
 import { Alarm } from '../../timing/timers';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
+import type { Row } from '../model';
 import type { Change, CommitResult } from '../store/records';
 import { ROWS_PER_SCRIPT } from '../store/row-store';
 
@@ -24,6 +25,8 @@ interface Pending {
  * other for long. While Redis is away it keeps trying, so no result is lost.
  */
 export class Saver {
+  /** The rows that have begun a call whose result is not saved yet. */
+  readonly unsaved = new Set<Row>();
   /** By sheet. The sheet that has waited longest for a script comes first. */
   private readonly queues = new Map<string, Pending[]>();
   private readonly askedAtTick = new Set<() => void>();
