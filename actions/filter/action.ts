@@ -3,6 +3,7 @@ import type { Action } from '../../src/plugin/action';
 import { protectsNothing } from '../../src/plugin/chain-problems';
 import { meets, type ConditionGroup } from '../../src/plugin/conditions';
 import { conditionsKind } from '../../src/plugin/conditions-input';
+import { inSlices } from '../../src/timing/heavy-work';
 
 export const filter: Action<{ path_conditions: ConditionGroup[] }> = {
   id: 'filter',
@@ -24,8 +25,8 @@ export const filter: Action<{ path_conditions: ConditionGroup[] }> = {
   problems: (_, surroundings) => protectsNothing(surroundings, 'keeps no row from being sent'),
   passes: ({ path_conditions }, lookup) => meets(path_conditions, lookup),
 
-  run: ({ path_conditions }, { lookup }) =>
-    meets(path_conditions, lookup)
+  run: async ({ path_conditions }, { lookup }) =>
+    (await inSlices(meets(path_conditions, lookup)))
       ? { type: 'complete' }
       : { type: 'stop', reason: 'The row does not meet the conditions.' },
 };

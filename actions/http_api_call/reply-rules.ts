@@ -4,6 +4,7 @@ import { conditionsKind } from '../../src/plugin/conditions-input';
 import { hasCode, invalidValue, type Problem } from '../../src/plugin/errors';
 import type { InputKind } from '../../src/plugin/inputs';
 import { readPath, referencesIn, type Lookup, type Reference } from '../../src/plugin/references';
+import { atOnce } from '../../src/plugin/stepwise';
 import { isRecord, type Values } from '../../src/plugin/values';
 import { VERDICTS, type VerdictName } from '../../src/http/replies/table';
 
@@ -36,7 +37,7 @@ export function ruledVerdict(rules: ReplyRule[], reply: RuledReply, lookup: Look
 /** A value that does not fit its type, as in `{{reply.body.code | number}}`, must not fail a call that has been made. */
 function matches(rule: ReplyRule, lookup: Lookup): boolean {
   try {
-    return meets(rule.if, lookup);
+    return atOnce(meets(rule.if, lookup));
   } catch (error) {
     if (hasCode(error, 'invalid_value')) return false;
     throw error;

@@ -1,5 +1,6 @@
 import schema from '../../schemas/rate_limiter.schema.json';
 import { isExcluded, type ConditionGroup } from '../../src/plugin/conditions';
+import { inSlices } from '../../src/timing/heavy-work';
 import { rowKey } from '../../src/plugin/row-key';
 import { isoTime } from '../../src/plugin/values';
 import type { GatedAction } from '../../src/gate/gate';
@@ -42,11 +43,11 @@ export const rateLimiter: GatedAction<Inputs> = {
   parkedOutputs,
   gate: { lua: EFFECT_FILES, open: (store) => new WorkflowGate(store) },
 
-  run({ key, exclude, shared_limit, cost }, { lookup, store }) {
-    if (!isExcluded(exclude, lookup)) {
+  async run({ key, exclude, shared_limit, cost }, { lookup, store }) {
+    if (!(await inSlices(isExcluded(exclude, lookup)))) {
       const stated = shared_limit === undefined ? undefined : resolveCost(cost ?? [], lookup);
       return { type: 'wait', lane: rowKey(key, lookup), cost: stated };
     }
-    return store.now().then((now) => ({ type: 'complete', outputs: parkedOutputs(now) }));
+    return { type: 'complete', outputs: parkedOutputs(await store.now()) };
   },
 };

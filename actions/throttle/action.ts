@@ -5,6 +5,7 @@ import { isExcluded, type ConditionGroup } from '../../src/plugin/conditions';
 import { conditionsKind } from '../../src/plugin/conditions-input';
 import { countKind, keyKind } from '../../src/plugin/inputs';
 import { rowKey } from '../../src/plugin/row-key';
+import { inSlices } from '../../src/timing/heavy-work';
 import { decide, type ThrottleInputs } from './decide';
 import { windowKind } from './window';
 
@@ -52,7 +53,7 @@ export const throttle: Action<ThrottleInputs & { key?: string; exclude?: Conditi
   ],
 
   async run(inputs, { lookup, store, stepKey }) {
-    if (isExcluded(inputs.exclude, lookup)) return { type: 'complete' };
+    if (await inSlices(isExcluded(inputs.exclude, lookup))) return { type: 'complete' };
     const key = rowKey(inputs.key, lookup);
     const [passes] = await decide(store, stepKey, inputs, [key]);
     if (passes) return { type: 'complete' };

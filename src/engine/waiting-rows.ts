@@ -22,8 +22,8 @@ export async function applyFilter(context: Context, chain: Chain, filter: Step):
   if (!chain.action(filter).passes || !chain.isSetUp(filter)) return;
   const limiters = chain.steps.slice(chain.steps.indexOf(filter)).filter((step) => chain.action(step).parksRows);
   for (const limiter of limiters) {
-    await takeOut(context, chain, limiter, [atLimiter(limiter.id)], (row) =>
-      filtersAgainst(chain, limiter, row).filter((step) => step === filter),
+    await takeOut(context, chain, limiter, [atLimiter(limiter.id)], async (row) =>
+      (await filtersAgainst(chain, limiter, row)).filter((step) => step === filter),
     );
   }
 }

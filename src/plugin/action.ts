@@ -3,6 +3,7 @@ import type { Problem } from './errors';
 import type { Departure, Feedback } from './feedback';
 import type { InputDefinition } from './inputs';
 import type { Lookup } from './references';
+import type { Stepwise } from './stepwise';
 import type { Values } from './values';
 
 /** What an action is called, takes and gives. This much of it is public. */
@@ -36,7 +37,7 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   /** It can end a row's chain. */
   stopsRows?: boolean;
   /** Whether `run` would let the row go on. It has no effect, so it is asked again of rows that wait further on. */
-  passes?(inputs: Inputs, lookup: Lookup): boolean;
+  passes?(inputs: Inputs, lookup: Lookup): Stepwise<boolean>;
   /** The outputs under these inputs, where they are not the usual ones. */
   outputsFor?(inputs: Partial<Inputs>): { name: string; type: string }[] | undefined;
   /** It waits on the outside world: it takes a slot of the limiter before it, may read secrets, and its outputs vary. */

@@ -1,6 +1,7 @@
 import { DateTime } from 'luxon';
 import { expandPath, resolveText, resolveValue, type Lookup } from './references';
-import { toNumber, toText } from './values';
+import type { Stepwise } from './stepwise';
+import { normalized, toNumber, toText } from './values';
 
 export interface Condition {
   variable: string;
@@ -23,7 +24,10 @@ interface Operator {
   scale?: Scale;
   /** It looks for its values inside the text, so a blank one says nothing. */
   seeksPart?: boolean;
-  test(actual: unknown, values: string[]): boolean;
+  /** It holds where its test fails. */
+  isNegated?: true;
+  /** Reads a row's value once. The test is then tried with each of `some` values, or else with all of them together. */
+  testOf(text: string, actual: unknown): (...values: string[]) => boolean;
 }
 
 interface Scale {
@@ -41,13 +45,13 @@ const NUMBERS: Scale = { name: 'a number', read: toNumber };
 const DATES: Scale = { name: 'a date such as 2030-01-31', read: toInstant };
 const EITHER: Scale = { name: 'a number or a date', read: (text) => toNumber(text) ?? toInstant(text) };
 
-export const fold = (text: string) => text.trim().normalize().toLowerCase();
+export const fold = (text: string) => normalized(text.trim()).toLowerCase();
 
 const textual = (matches: (actual: string, value: string) => boolean): Operator => ({
   takes: 'some',
-  test(actual, values) {
-    const text = fold(toText(actual));
-    return values.some((value) => matches(text, fold(value)));
+  testOf(text) {
+    const folded = fold(text);
+    return (value) => matches(folded, fold(value));
   },
 });
 
@@ -61,23 +65,25 @@ const partial = (has: (actual: string, value: string) => boolean): Operator => (
 const ordered = (scale: Scale, takes: 1 | 2, holds: (actual: number, a: number, b: number) => boolean): Operator => ({
   takes,
   scale,
-  test: (actual, [a = '', b = '']) =>
-    holds(scale.read(toText(actual)) ?? NaN, scale.read(a) ?? NaN, scale.read(b) ?? NaN),
+  testOf:
+    (text) =>
+    (a = '', b = '') =>
+      holds(scale.read(text) ?? NaN, scale.read(a) ?? NaN, scale.read(b) ?? NaN),
 });
 
-const not = (operator: Operator): Operator => ({ ...operator, test: (...args) => !operator.test(...args) });
+const not = (operator: Operator): Operator => ({ ...operator, isNegated: true });
 
 const isText = textual((actual, value) => actual === value);
 /** The number 1.5 is "1.50". The text "007" is not "7". */
 const is: Operator = {
   takes: 'some',
-  test: (actual, values) =>
-    typeof actual === 'number' ? values.some((value) => toNumber(value) === actual) : isText.test(actual, values),
+  testOf: (text, actual) =>
+    typeof actual === 'number' ? (value) => toNumber(value) === actual : isText.testOf(text, actual),
 };
 const contains = partial((actual, value) => actual.includes(value));
 const startsWith = partial((actual, value) => actual.startsWith(value));
 const endsWith = partial((actual, value) => actual.endsWith(value));
-const isEmpty: Operator = { takes: 0, test: (actual) => ['', '[]', '{}'].includes(toText(actual).trim()) };
+const isEmpty: Operator = { takes: 0, testOf: (text) => () => ['', '[]', '{}'].includes(text.trim()) };
 
 export const OPERATORS = {
   is,
@@ -102,27 +108,53 @@ export const OPERATORS = {
 
 export type OperatorName = keyof typeof OPERATORS;
 
+/** What one comparison costs beside its texts, counted in characters. */
+const COMPARISON_LENGTH = 50;
+
+/**
+ * Whether a row's value meets one condition. Thousands of values may each have to be looked for in a long text, which
+ * takes seconds, so each is a step of its own. `read` gives the text that a value stands for.
+ */
+export function* holds(
+  operator: OperatorName,
+  actual: unknown,
+  values: string[],
+  read = (value: string) => value,
+): Stepwise<boolean> {
+  const rule: Operator = OPERATORS[operator];
+  const text = toText(actual);
+  const test = rule.testOf(text, actual);
+  for (const written of rule.takes === 'some' ? values.map((value) => [value]) : [values.slice(0, rule.takes)]) {
+    const tried = written.map(read);
+    const passes = test(...tried);
+    yield tried.reduce((sum, { length }) => sum + length, text.length + COMPARISON_LENGTH);
+    if (passes) return !rule.isNegated;
+  }
+  return rule.isNegated ?? false;
+}
+
 /** Left to right with no precedence: each item's combinator joins it to the result so far. */
-function join<T extends { combinator?: Combinator }>(items: T[], test: (item: T) => boolean): boolean {
-  return items.reduce(
-    (soFar, item, index) => (index > 0 && item.combinator === 'OR' ? soFar || test(item) : soFar && test(item)),
-    true,
-  );
+function* join<T extends { combinator?: Combinator }>(
+  items: T[],
+  test: (item: T) => Stepwise<boolean>,
+): Stepwise<boolean> {
+  let soFar = true;
+  for (const [index, item] of items.entries()) {
+    soFar = index > 0 && item.combinator === 'OR' ? soFar || (yield* test(item)) : soFar && (yield* test(item));
+  }
+  return soFar;
 }
 
 /** Whether a row meets the conditions. Every row meets an empty list. */
-export function meets(groups: ConditionGroup[], lookup: Lookup): boolean {
+export function meets(groups: ConditionGroup[], lookup: Lookup): Stepwise<boolean> {
   return join(groups, (group) =>
     join(group.conditions, ({ variable, operator, values = [] }) =>
-      OPERATORS[operator].test(
-        resolveValue(expandPath(variable), lookup),
-        values.map((value) => resolveText(value, lookup)),
-      ),
+      holds(operator, resolveValue(expandPath(variable), lookup), values, (value) => resolveText(value, lookup)),
     ),
   );
 }
 
 /** Whether an `exclude` input matches a row. An empty list matches none. */
-export function isExcluded(groups: ConditionGroup[] | undefined, lookup: Lookup): boolean {
-  return groups !== undefined && groups.length > 0 && meets(groups, lookup);
+export function* isExcluded(groups: ConditionGroup[] | undefined, lookup: Lookup): Stepwise<boolean> {
+  return groups !== undefined && groups.length > 0 && (yield* meets(groups, lookup));
 }

@@ -34,6 +34,17 @@ export function toText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
+/** No name is this long, so a name's normal form is always the true one. */
+const LONG_TEXT = 2000;
+
+/**
+ * Unicode's normal form. Sorting the accents on one letter takes time by the square of their number, seconds for a
+ * row that is full of them. So in a long text a joiner goes after every thirtieth, as in Unicode's stream-safe format.
+ */
+export function normalized(text: string): string {
+  return (text.length > LONG_TEXT ? text.replace(/\p{M}{30}/gu, '$&\u034f') : text).normalize();
+}
+
 /** The number that a text spells in decimal, or undefined. */
 export function toNumber(text: string): number | undefined {
   const number = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text.trim()) ? Number(text) : NaN;

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { meets, OPERATORS } from '../../src/plugin/conditions';
+import { atOnce } from '../../src/plugin/stepwise';
 import { lookupIn, resolveText, resolveValue } from '../../src/plugin/references';
 import { when } from '../support/problems';
 import { startTestServer } from '../support/server';
@@ -66,7 +67,7 @@ test('combinators join left to right, in groups and between them', () => {
         conditions: items.map((item) => ({ ...item, variable: '.v', operator: 'is', values: [`${item.isTrue}`] })),
       }));
       const expected = byHand(drawn.map(({ items, combinator }) => ({ isTrue: byHand(items), combinator })));
-      expect(meets(conditions, lookupIn({ input: { v: true } }))).toBe(expected);
+      expect(atOnce(meets(conditions, lookupIn({ input: { v: true } })))).toBe(expected);
     }),
     { seed: 3, numRuns: 300 },
   );
@@ -99,7 +100,7 @@ describe('references', () => {
   });
 
   test('a path is read in a variable, and a reference in a value too', () => {
-    const holds = (variable: string, value: string) => meets(when(variable, 'is', value) as any, lookup);
+    const holds = (variable: string, value: string) => atOnce(meets(when(variable, 'is', value) as any, lookup));
     expect(holds('.user.id', '7')).toBe(true);
     expect(holds('.Company Name', '{{input.company_name}}')).toBe(true);
     expect(holds('.user.id', '.user.id')).toBe(false);

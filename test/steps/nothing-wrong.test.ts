@@ -2,6 +2,7 @@ import { refuseUnlessAllowed } from '../../actions/http_api_call/refuse-host';
 import { cleanHours } from '../../src/gate/calendar/sending-period';
 import { meets } from '../../src/plugin/conditions';
 import { lookupIn } from '../../src/plugin/references';
+import { atOnce } from '../../src/plugin/stepwise';
 import { Store } from '../../src/store/store';
 import { Context } from '../../src/engine/context';
 import type { Step } from '../../src/engine/model';
@@ -201,7 +202,7 @@ test('a reply rule reads errors[0].code', async () => {
 
 test('conditions ignore outer spaces, and a blank reference is found in no text', () => {
   const lookup = lookupIn({ input: { status: ' Unsubscribed\t', blank: ' ' } });
-  const holds = (operator: string, value: string) => meets(when('.status', operator, value) as never, lookup);
+  const holds = (operator: string, value: string) => atOnce(meets(when('.status', operator, value) as never, lookup));
   expect([holds('is', 'unsubscribed '), holds('starts with', 'un'), holds('ends with', ' bed')]).not.toContain(false);
   expect([holds('is not', 'unsubscribed'), holds('contains', '{{input.blank}}')]).not.toContain(true);
 });

@@ -1,17 +1,20 @@
 /** The selectors that can be judged only by reading a row. */
-import { fold, OPERATORS } from '../../plugin/conditions';
+import { fold, holds, OPERATORS } from '../../plugin/conditions';
 import { checkValues } from '../../plugin/conditions-input';
 import { invalidValue, refuseIfAny, type Problem } from '../../plugin/errors';
 import { expandPath, parseTemplate, type Reference } from '../../plugin/references';
+import type { Stepwise } from '../../plugin/stepwise';
 import { own, toText } from '../../plugin/values';
 import type { Chain } from '../chain';
 import type { Row } from '../model';
 import type { InputFilter, TimeFilter } from '../views';
 
-export type RowTest = (row: Row) => boolean;
+/** Its time grows only with the row's size. */
+export type QuickTest = (row: Row) => boolean;
+export type SlowTest = (row: Row) => Stepwise<boolean>;
 
 /** Values only: the names inside a JSON value, and inputs that were deleted, are not searched. */
-export function searching(chain: Chain, text: string): RowTest {
+export function searching(chain: Chain, text: string): QuickTest {
   const wanted = fold(text);
   const isIn = (value: unknown): boolean =>
     typeof value === 'object' && value !== null
@@ -21,20 +24,23 @@ export function searching(chain: Chain, text: string): RowTest {
 }
 
 /** A filter's values are plain text, never references. */
-export function filtering(chain: Chain, filters: InputFilter[]): RowTest {
+export function filtering(chain: Chain, filters: InputFilter[]): SlowTest {
   const problems: Problem[] = [];
   const tests = filters.flatMap(({ variable, operator, values: sent = [] }) => {
     const [reference, values] = [inputNamed(chain, variable.trim()), sent.map(toText)];
     problems.push(...checkValues('filters', { operator, values }));
-    if (reference) return [{ reference, operator: OPERATORS[operator], values }];
+    if (reference) return [{ reference, operator, values }];
     const problem = invalidValue('filters: a variable', 'an input of this sheet, such as {{input.email}}', variable);
     problems.push({ ...problem, field: 'filters' });
     return [];
   });
   refuseIfAny(problems);
-  return ({ inputs }) => {
+  return function* ({ inputs }) {
     const lookup = chain.lookup({ inputs, cells: {} });
-    return tests.every(({ reference, operator, values }) => operator.test(lookup(reference) ?? '', values));
+    for (const { reference, operator, values } of tests) {
+      if (!(yield* holds(operator, lookup(reference) ?? '', values))) return false;
+    }
+    return true;
   };
 }
 
@@ -47,7 +53,7 @@ function inputNamed(chain: Chain, variable: string): Reference | undefined {
     : undefined;
 }
 
-export function createdAt({ operator, values }: TimeFilter): RowTest {
+export function createdAt({ operator, values }: TimeFilter): QuickTest {
   // Not the scale of `is between`, which takes numbers too.
   const times = values.map((value) => OPERATORS['is after'].scale?.read(value) ?? NaN);
   const count = OPERATORS[operator].takes;

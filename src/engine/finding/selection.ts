@@ -1,6 +1,7 @@
 import { alwaysHolds } from '../../plugin/always-holds';
 import { invalidValue, refuseIfAny } from '../../plugin/errors';
 import { toText } from '../../plugin/values';
+import { inSlices } from '../../timing/heavy-work';
 import { Imports } from '../adding/imports';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
@@ -8,7 +9,7 @@ import { isInAll, matching, withStatus, type RowSet } from '../labels';
 import type { Row, RowRange, Stored } from '../model';
 import type { Parts } from '../store/row-store';
 import type { RowSelector } from '../views';
-import { createdAt, filtering, searching, type RowTest } from './row-tests';
+import { createdAt, filtering, searching, type QuickTest, type SlowTest } from './row-tests';
 import { accepted, walk } from './walk';
 
 /** Whether a selector picks every row whatever the sheet holds, as the empty fields of a form do. */
@@ -26,7 +27,8 @@ export function isEmpty(selector: RowSelector): boolean {
 /** The rows that a selector picks. The index answers for statuses; for the rest, the rows that it leaves are read. */
 export class Selection {
   private readonly sets: RowSet[];
-  private readonly tests: RowTest[] = [];
+  private readonly tests: QuickTest[] = [];
+  private readonly filters?: SlowTest;
   private readonly rowIds?: string[];
 
   static async of(context: Context, chain: Chain, selector: RowSelector): Promise<Selection> {
@@ -49,7 +51,7 @@ export class Selection {
     this.rowIds = row_ids;
     this.sets = [...matching(status_filters), ...(row_status.length > 0 ? [withStatus(...row_status)] : [])];
     if (created_at) this.tests.push(createdAt(created_at));
-    if (filters.length > 0) this.tests.push(filtering(chain, filters));
+    if (filters.length > 0) this.filters = filtering(chain, filters);
     if (search.trim() !== '') this.tests.push(searching(chain, search.trim()));
   }
 
@@ -61,10 +63,10 @@ export class Selection {
   async page(offset: number, count: number, signal?: AbortSignal): Promise<{ total: number; rows: Stored<Row>[] }> {
     const [store, sheet] = [this.context.rows, this.chain.id];
     if (this.rowIds) {
-      const ids = await this.idsAmong(this.rowIds);
+      const ids = await this.idsAmong(this.rowIds, signal);
       return { total: ids.length, rows: await store.read(sheet, ids.slice(offset, offset + count)) };
     }
-    if (this.tests.length === 0 && !this.ranges) return store.page(sheet, offset, count, this.sets);
+    if (this.tests.length === 0 && !this.filters && !this.ranges) return store.page(sheet, offset, count, this.sets);
 
     const rows: Stored<Row>[] = [];
     let total = 0;
@@ -81,17 +83,19 @@ export class Selection {
   }
 
   private walk(from: 'first' | 'last', signal?: AbortSignal): Parts {
-    const { context, chain, sets, ranges, passesTests } = this;
-    return walk(context, chain.id, from, { sets, ranges, accepts: passesTests, signal });
+    const { context, chain, sets, ranges } = this;
+    return walk(context, chain.id, from, { sets, ranges, accepts: (row) => this.passesTests(row, signal), signal });
   }
 
-  private readonly passesTests = (row: Row) => this.tests.every((test) => test(row));
+  private passesTests(row: Row, signal?: AbortSignal): boolean | Promise<boolean> {
+    return this.tests.every((test) => test(row)) && (!this.filters || inSlices(this.filters(row), signal));
+  }
 
   /** Each once, in the order added. */
-  private async idsAmong(rowIds: string[]): Promise<string[]> {
+  private async idsAmong(rowIds: string[], signal?: AbortSignal): Promise<string[]> {
     const isInRanges = ({ seq }: Row) =>
       this.ranges?.some((range) => seq >= range.firstSeq && seq <= range.lastSeq) ?? true;
-    const isPicked = (row: Row) => isInRanges(row) && this.stillHas(row) && this.passesTests(row);
+    const isPicked = (row: Row) => isInRanges(row) && this.stillHas(row) && this.passesTests(row, signal);
     return this.context.rows.inOrder(this.chain.id, rowIds, (part) => accepted(part, isPicked));
   }
 }

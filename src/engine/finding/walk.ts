@@ -10,11 +10,13 @@ const ROWS_PER_READ = 125;
 const TURN_MS = 1;
 const LONGEST_REST_MS = 20;
 
+type Accepts = (row: Row) => boolean | Promise<boolean>;
+
 export interface Walk {
   sets?: RowSet[];
   /** In order. */
   ranges?: RowRange[];
-  accepts?: (row: Row) => boolean;
+  accepts?: Accepts;
   signal?: AbortSignal;
 }
 
@@ -43,11 +45,11 @@ export async function* walk({ rows }: Context, sheet: string, from: 'first' | 'l
   }
 }
 
-export async function accepted(rows: Stored<Row>[], accepts: (row: Row) => boolean): Promise<Stored<Row>[]> {
+export async function accepted(rows: Stored<Row>[], accepts: Accepts): Promise<Stored<Row>[]> {
   const kept = [];
   let turnEndsAt = performance.now() + TURN_MS;
   for (const stored of rows) {
-    if (accepts(stored.value)) kept.push(stored);
+    if (await accepts(stored.value)) kept.push(stored);
     if (performance.now() < turnEndsAt) continue;
     await nextTurn();
     turnEndsAt = performance.now() + TURN_MS;

@@ -46,7 +46,7 @@ export class ReleasedRows implements GateWorker {
     }
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
     // The edit of a filter takes such rows out of their lanes, but cannot reach those that were on their way there.
-    for (const { id } of filtersAgainst(chain, limiter, row)) delete row.cells[id];
+    for (const { id } of await filtersAgainst(chain, limiter, row)) delete row.cells[id];
     // A retry finds the limiter's cell complete, and keeps its time. No row passes a limiter that is not set up.
     if (!isFinished(row.cells[stepId]) && chain.isSetUp(limiter)) {
       const outputs = chain.action(limiter).parkedOutputs?.(flight.releasedAtMs);

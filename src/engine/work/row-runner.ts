@@ -60,7 +60,7 @@ export class RowRunner {
 
   private async visit(step: Step): Promise<void> {
     const { row, chain } = this;
-    const isMet = judgeRunIf(chain, step, row);
+    const isMet = await judgeRunIf(chain, step, row);
     if (typeof isMet === 'object') return this.act(step, isMet);
     if (!isMet) {
       row.cells[step.id] = { status: 'condition_not_met', reason: SKIPPED_BY_RUN_IF };

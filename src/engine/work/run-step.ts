@@ -3,17 +3,18 @@ import { meets } from '../../plugin/conditions';
 import { missingInputs } from '../../plugin/configure';
 import { hasCode, RowgateError, show, toError, traceOf } from '../../plugin/errors';
 import { onceOpen } from '../../plugin/feedback';
+import { inSlices } from '../../timing/heavy-work';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Row, Step } from '../model';
 import { callIdOf } from './call-id';
 
 /** Whether the step is to run for this row, or the failure if that cannot be told. */
-export function judgeRunIf(chain: Chain, step: Step, row: Row): boolean | Outcome {
+export async function judgeRunIf(chain: Chain, step: Step, row: Row): Promise<boolean | Outcome> {
   // A broken run_if must not skip the step. The row goes into the step, and finds that it is not set up.
   if (step.run_if && chain.faults(step).some(({ field }) => field === 'run_if')) return true;
   try {
-    return !step.run_if || meets(step.run_if.conditions, chain.lookup(row));
+    return !step.run_if || (await inSlices(meets(step.run_if.conditions, chain.lookup(row))));
   } catch (error) {
     return { type: 'fail', error: `run_if: ${toError(error).message}` };
   }
