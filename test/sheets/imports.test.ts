@@ -26,13 +26,23 @@ describe('Idempotency-Key', () => {
     for (const again of [...twins, await send(sheet, body, 'k')]) expect(again.body).toEqual(first.body);
     expectFailure(await send(sheet, { ...body, run_after_add: 'none' }, 'k'), 409, 'another body');
     expect(await picked(sheet)).toEqual([1]);
-    const [key] = await keysOf(sheet, 'reply:*');
-    expect((await redis.pttl(key)) / 3_600_000).toBeCloseTo(24, 1);
+    const hoursLeft = async (key: string) => Math.round((await redis.pttl(key)) / 360_000) / 10;
+    expect(await Promise.all((await keysOf(sheet, 'repl*')).map(hoursLeft))).toEqual([24, 24]);
 
     const other = await api.build({ columns: [N_COLUMN], steps: [] });
     await send(other, body, 'k');
     await send(other, body, 'another');
     expect(await picked(other)).toEqual([1, 1]);
+  });
+
+  test('a reply whose day has ended is not given again, and is deleted when the next is kept', async () => {
+    const { sheet, redis, keysOf } = await emptySheet();
+    for (const key of ['a', 'b']) await send(sheet, { rows: [{ n: 1 }] }, key);
+    const [repliesKey, endsKey] = (await keysOf(sheet, 'repl*')).sort();
+    for (const name of await redis.zrange(endsKey, 0, -1)) await redis.zincrby(endsKey, -24 * 3_600_000, name);
+    await send(sheet, { rows: [{ n: 2 }] }, 'a');
+    expect(await picked(sheet)).toEqual([1, 1, 2]);
+    expect([await redis.hlen(repliesKey), await redis.zcard(endsKey)]).toEqual([1, 1]);
   });
 
   test('a request that was refused does not use up its key', async () => {

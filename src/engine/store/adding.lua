@@ -4,12 +4,12 @@
 local call, ops = redis.call, store.ops
 
 local REPLY_KEPT_MS = 24 * 3600 * 1000
+local OLD_REPLIES_PER_SCRIPT = 100
 local IMPORTS_KEPT = 50
 -- Before a row's id in an index: the row has expired, and its value stays taken.
 local EXPIRED = '-'
 
 local function indexKey(sheet, index) return layout.key(sheet, 'unique:' .. index) end
-local function replyKey(sheet, name) return layout.key(sheet, 'reply:' .. name) end
 
 -- The id of the row that has a value. A deletion that began before the index did leaves its entry, which is void.
 local function rowWith(sheet, index, digest)
@@ -55,11 +55,28 @@ end
 -- {sheet, index}
 ops['unique.drop'] = function(args) call('UNLINK', indexKey(args.sheet, args.index)) end
 
+-- A kept reply quotes rejected values, so it must go when its workflow does. That is why a sheet's replies share one
+-- hash, and do not each have a key that expires. The sorted set `reply-ends` says until when each is kept.
+local function isReplyKept(sheet, name)
+  return (tonumber(call('ZSCORE', layout.key(sheet, 'reply-ends'), name)) or 0) > store.now
+end
+
 -- {sheet, name}
-ops['reply.read'] = function(args) return call('GET', replyKey(args.sheet, args.name)) end
+ops['reply.read'] = function(args)
+  return isReplyKept(args.sheet, args.name) and call('HGET', layout.key(args.sheet, 'replies'), args.name)
+end
 
 -- {sheet, name, reply}
-ops['reply.keep'] = function(args) call('SET', replyKey(args.sheet, args.name), args.reply, 'PX', REPLY_KEPT_MS) end
+ops['reply.keep'] = function(args)
+  local repliesKey, endsKey = layout.key(args.sheet, 'replies'), layout.key(args.sheet, 'reply-ends')
+  local old = call('ZRANGEBYSCORE', endsKey, '-inf', store.now, 'LIMIT', 0, OLD_REPLIES_PER_SCRIPT)
+  store.callInParts('HDEL', repliesKey, old)
+  store.callInParts('ZREM', endsKey, old)
+  call('HSET', repliesKey, args.name, args.reply)
+  call('ZADD', endsKey, store.now + REPLY_KEPT_MS, args.name)
+  call('PEXPIRE', repliesKey, REPLY_KEPT_MS)
+  call('PEXPIRE', endsKey, REPLY_KEPT_MS)
+end
 
 local function readImport(sheet, id) return call('HGET', layout.key(sheet, 'imports'), id) end
 
@@ -98,7 +115,7 @@ end
 ops['adding.isAsSeen'] = function(args)
   local sheet = args.sheet
   if layout.revOf(call('HGET', layout.workflowsKey, sheet)) ~= args.rev then return false end
-  if args.reply and call('EXISTS', replyKey(sheet, args.reply)) == 1 then return false end
+  if args.reply and isReplyKept(sheet, args.reply) then return false end
   if args.import and layout.revOf(readImport(sheet, args.import.id)) ~= args.import.from then return false end
   for _, values in ipairs(args.values) do
     for place = 1, #values.entries, 2 do

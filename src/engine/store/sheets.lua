@@ -4,6 +4,10 @@
 local call, now, ops, prefix = redis.call, store.now, store.ops, store.prefix
 
 local SHEETS_QUEUE = 'sheets'
+-- With the row index, and the keys that the workflow's effects drop, this is all that a sheet has.
+local SHEET_KEYS = {
+  'rows', 'state', 'agenda', 'taken', 'stopping', 'imports', 'import-order', 'replies', 'reply-ends',
+}
 local workflowsKey, lastRunsKey, sheetKey, revOf = layout.workflowsKey, prefix .. 'last-runs', layout.key, layout.revOf
 
 local function apply(effect) return ops[effect[1]](effect[2]) end
@@ -46,9 +50,7 @@ ops['workflow.write'] = function(args)
     call('HDEL', workflowsKey, id)
     call('HDEL', lastRunsKey, id)
     rowIndex.delete(id)
-    for _, name in ipairs({ 'rows', 'state', 'agenda', 'taken', 'stopping', 'imports', 'import-order' }) do
-      call('UNLINK', sheetKey(id, name))
-    end
+    for _, name in ipairs(SHEET_KEYS) do call('UNLINK', sheetKey(id, name)) end
     dueSets.set(SHEETS_QUEUE, id, nil)
   end
   applyAll(args.effects)
