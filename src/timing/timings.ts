@@ -14,6 +14,8 @@ export const TIMINGS = {
   unknownBackoffMs: 5000,
   /** The waits before a failed call's second attempt, and before its third and last. */
   retryWaitsMs: [1000, 4000],
+  /** A save that no other call waits for is put off until this long after the last, so that many share a script. */
+  saveTickMs: 50,
   /** How long a clean stop tries to save results, after the longest time-out of the calls under way. */
   saveAtCloseMs: 45_000,
   /** How long a clean stop waits for the proxied calls under way, which have no time-out of their own. */

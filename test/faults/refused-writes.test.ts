@@ -1,8 +1,9 @@
 import { Store } from '../../src/store/store';
+import { startDestination } from '../support/destination';
 import { recordingLimiter, FASTEST, rowsNamed } from '../support/library';
 import { startProxy } from '../support/proxy';
 import { redisClient, REFUSE_WRITES, startRedis } from '../support/redis';
-import { numberedRows, range, startTestServer } from '../support/server';
+import { callStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
 import { useLease, useTimings } from '../support/timings';
 import { until } from '../support/wait';
 import { chainTo, expectOnceEach, FAULT_TIMEOUT_MS, fleet, health, paced } from './rig';
@@ -90,9 +91,14 @@ test('a stop while the disk is full is not called clean if a result is lost', as
   useTimings({ saveAtCloseMs: 100 });
   const redis = await startRedis();
   const server = await startTestServer(new Store({ connection: redis.url }, 'workflows'));
-  const chain = await chainTo(server.api, [paced()], () => REFUSE_WRITES.MISCONF(redis).then(() => {}));
-  await chain.add(1);
-  await until(() => chain.calls[0]?.status === 200, 'the call to be answered');
+  let isFull = false;
+  const destination = await startDestination(async () => {
+    await REFUSE_WRITES.MISCONF(redis);
+    isFull = true;
+  });
+  const sheet = await server.api.build({ columns: [N_COLUMN], steps: [paced(), callStep(destination.url)] });
+  await sheet.addRows(numberedRows(1));
+  await until(() => isFull, 'the disk to be full');
   expect(await server.close()).toBe(false);
   expect(server.logs).toContainEqual(
     expect.objectContaining({ rows: 1, msg: expect.stringContaining('did not save') }),

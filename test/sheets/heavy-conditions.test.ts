@@ -40,13 +40,13 @@ test.each([
   ['a filter step', { action_id: 'filter', inputs: { path_conditions: GROUPS } }],
   ['run_if', { action_id: 'filter', inputs: { path_conditions: [] }, run_if: { conditions: GROUPS } }],
   ["a limiter's exclude", limiterStep({ requests: '1', per: 'second', exclude: GROUPS })],
-  ["a throttle's exclude", { action_id: 'throttle', inputs: { limit: 1, window: '1min', exclude: GROUPS } }],
+  ["a throttle's exclude", { action_id: 'throttle', inputs: { limit: '1', window: '1min', exclude: GROUPS } }],
 ])('%s is judged in slices', async (_, step) => {
   const { sheet } = await sheetWithLongRow([step]);
   async function running() {
     await sheet.post('/run-all');
     const [{ cells }] = await sheet.finished();
-    expect(cells[sheet.steps[0].id].status).toBe('complete');
+    expect(cells[sheet.steps[0].id]).toMatchObject({ status: 'complete' });
   }
   expect(await longestStretchOf(running)).toBeLessThan(0.4);
 });

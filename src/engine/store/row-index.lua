@@ -29,8 +29,10 @@ end
 
 local function setBits(sheet, seq, labels, value)
   local key, offset, byLabel = placeOf(sheet, seq)
+  -- Given a number, Redis would format it as a fraction for each command, which is slow.
+  local offsetText, valueText = string.format('%d', offset), value == 1 and '1' or '0'
   for _, label in ipairs(labels) do
-    local before = call('SETBIT', rowIndex.bitsKey(key, label), offset, value)
+    local before = call('SETBIT', rowIndex.bitsKey(key, label), offsetText, valueText)
     byLabel[label] = (byLabel[label] or 0) + value - before
   end
 end
@@ -53,20 +55,29 @@ function rowIndex.addSpan(sheet, firstSeq, lastSeq, labels)
   end
 end
 
-store.atEnd(function()
-  for key, counts in pairs(pending) do
-    for label, change in pairs(counts.byLabel) do
-      local count = call('HINCRBY', key, label, change)
-      if count == 0 then
-        call('HDEL', key, label)
-        call('DEL', rowIndex.bitsKey(key, label))
-        if call('EXISTS', key) == 0 then call('ZREM', blocksKey(counts.sheet), counts.block) end
-      elseif count == change then
-        -- The label is new to the block, so the block may be new to the sheet.
-        call('ZADD', blocksKey(counts.sheet), counts.block, counts.block)
-      end
+-- Two commands change all of a block's counts. A label that no row has any more is deleted, and so is an empty block.
+local function writeCounts(key, counts)
+  local labels, changed, hadRows, hasRows = {}, {}, false, false
+  for label in pairs(counts.byLabel) do labels[#labels + 1] = label end
+  if #labels == 0 then return end
+  for index, stored in ipairs(call('HMGET', key, unpack(labels))) do
+    local label = labels[index]
+    local count = (tonumber(stored) or 0) + counts.byLabel[label]
+    hadRows, hasRows = hadRows or stored, hasRows or count ~= 0
+    if count == 0 then
+      call('HDEL', key, label)
+      call('DEL', rowIndex.bitsKey(key, label))
+    elseif counts.byLabel[label] ~= 0 then
+      changed[#changed + 1], changed[#changed + 2] = label, string.format('%d', count)
     end
   end
+  store.callInParts('HSET', key, changed)
+  if hasRows and not hadRows then call('ZADD', blocksKey(counts.sheet), counts.block, counts.block) end
+  if not hasRows and call('EXISTS', key) == 0 then call('ZREM', blocksKey(counts.sheet), counts.block) end
+end
+
+store.atEnd(function()
+  for key, counts in pairs(pending) do writeCounts(key, counts) end
 end)
 
 -- How many of the sheet's rows have each label.

@@ -82,6 +82,13 @@ local function withFinishTime(change, record)
   return string.sub(record, 1, -2) .. string.format(',"finishedAtMs":%d}', now)
 end
 
+-- A workflow's record is long, and no save of a row changes it, so a script reads it once.
+local chainRevs = {}
+local function chainRevOf(sheet)
+  chainRevs[sheet] = chainRevs[sheet] or revOf(call('HGET', workflowsKey, sheet))
+  return chainRevs[sheet]
+end
+
 -- See `Change` and `CommitResult` in records.ts.
 -- It is made only if the row's revision is `from` and the guard holds. Making it a second time does nothing.
 local function commit(change, record)
@@ -92,8 +99,7 @@ local function commit(change, record)
   if rev ~= change.from then return 'lost' end
   local isStopping = stops.isStopping(change.sheet, change.id, stored)
   if change.ifStopping ~= nil and change.ifStopping ~= isStopping then return 'wrong guess' end
-  local chainRev = change.ifChainRev
-  if chainRev and chainRev ~= revOf(call('HGET', workflowsKey, change.sheet)) then return 'wrong guess' end
+  if change.ifChainRev and change.ifChainRev ~= chainRevOf(change.sheet) then return 'wrong guess' end
   if change.guard and not apply(change.guard) then
     if change.asksToStop then stops.ask(change.sheet, change.id, stored) end
     return 'lost'

@@ -11,7 +11,7 @@ import { judgeRunIf, runStep } from './run-step';
  */
 export async function lineUp(context: Context, chain: Chain, row: Row): Promise<Effect | undefined> {
   const step = chain.nextStep(row);
-  if (!step || !chain.action(step).makesCall || judgeRunIf(chain, step, row) !== true) return undefined;
+  if (!step || !chain.action(step).makesCall || (await judgeRunIf(chain, step, row)) !== true) return undefined;
   const pacing = new Pacing(context);
   const need = await pacing.needOf(chain, row, step, (limiter) => runStep(context, chain, limiter, row));
   if (need.type !== 'wait') return undefined;

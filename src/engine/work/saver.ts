@@ -8,11 +8,6 @@ import type { Change, CommitResult } from '../store/records';
 import { ROWS_PER_SCRIPT } from '../store/row-store';
 
 const RETRY_MS = 50;
-/**
- * Starting a script costs Redis more than saving a row does. So a save that holds nothing up waits until this long
- * after the last script, and goes together with all that has gathered by then.
- */
-const TICK_MS = 50;
 
 interface Pending {
   change: Change;
@@ -38,7 +33,10 @@ export class Saver {
 
   constructor(private readonly context: Context) {}
 
-  /** With `mayWait`, it goes at the next tick, or sooner with another save. It is never overtaken. */
+  /**
+   * Starting a script costs Redis more than saving a row does. So a save that `mayWait` goes at the next tick with all
+   * that has gathered by then, or sooner with one that may not. It keeps its place in its sheet's order.
+   */
   save(change: Change, mayWait = false): Promise<CommitResult> {
     return new Promise((resolve, reject) => {
       const queue = this.queues.get(change.sheet) ?? [];
@@ -79,7 +77,7 @@ export class Saver {
   }
 
   private planScript(mayWait: boolean): void {
-    const at = mayWait ? this.lastScriptAt + TICK_MS : -Infinity;
+    const at = mayWait ? this.lastScriptAt + this.context.store.timings.saveTickMs : -Infinity;
     if (at >= this.nextScriptAt) return;
     this.nextScriptAt = at;
     this.alarm.ring();
