@@ -144,7 +144,7 @@ describe('while rows wait', () => {
     await sheet.addRows([{}]);
     await until(async () => (await sheet.get('/summary')).cells.delay_step_1.running, 'the delay to begin');
 
-    expectFailure(await sheet.steps[0].request('DELETE', ''), 409, 'delay_step_1');
+    expectFailure(await sheet.steps[0].request('DELETE', ''), 409, 'waiting at "Delay"');
     expect(await sheet.post('/stop')).toEqual({ rows_stopped: 1 });
     await sheet.steps[0].configure({ time: '0' });
     await sheet.post('/run-all');
@@ -221,7 +221,7 @@ test('what an exclude reads cannot be deleted or moved behind it', async () => {
   const lookUp = sheet.step('http_api_call_1');
   await limiter.configure({ exclude: when('.n', 'is not', '{{http_api_call_1.id}}') });
 
-  expectFailure(await sheet.request('DELETE', '/inputs/n'), 409, 'exclude of rate_limiter_1 needs {{input.n}}');
+  expectFailure(await sheet.request('DELETE', '/inputs/n'), 409, '"Rate Limiter". Exclude refers to "{{input.n}}"');
   expectFailure(await lookUp.request('DELETE', ''), 409, '{{http_api_call_1.id}}');
   expectFailure(await limiter.request('PATCH', '/move', { after: 'input' }), 409, '{{http_api_call_1.id}}');
   await limiter.configure({ exclude: null });

@@ -16,7 +16,7 @@ test.each([
   ['send_hours', '09.30–17.00', '09:30-17:00'],
   ['send_hours', '9am to 5:30 PM', '09:00-17:30'],
   ['send_hours', '12am-12pm', '00:00-12:00'],
-  ['send_hours', '22:00-6:00', '22:00-06:00'],
+  ['send_hours', '22:00-6am', '22:00-06:00'],
   ['send_hours', '18:00-24:00', '18:00-24:00'],
   ['timezone', ' europe/london ', 'Europe/London'],
   ['timezone', 'Asia/Kolkata', 'Asia/Kolkata'],
@@ -70,8 +70,8 @@ test("the cap applies to the gap that sending hours make of a day's rows", () =>
 });
 
 test.each([
-  ['9:00-5:00', ['09:00-17:00']],
-  ['12:30-1:15', ['12:30-13:15']],
+  ['9:00-05:00', ['09:00-17:00']],
+  ['12:30-01:15', ['12:30-13:15']],
   ['22:00-06:00', []],
   ['08:00-00:00', []],
   ['02:30-05:00', []],

@@ -33,7 +33,7 @@ test('a JSON body resolves references at any depth, and a lone reference keeps i
     label: 'aged {{input.age}}',
     nested: { list: ['{{input.user.admin}}', { user: '{{input.user}}' }, '{{input.user.tags.1}}'] },
     typed: [1.5, false, null],
-    missing: '{{input.nowhere}}',
+    missing: '{{input.user.nowhere}}',
   });
   const user = { admin: false, tags: ['a', 'é😀'] };
   await callWith({ endpoint: url, body }, [{ zip: '01234', age: 0, user }], columns);

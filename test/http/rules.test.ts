@@ -86,7 +86,7 @@ describe('pick_outputs', () => {
     expect(cells.map(({ outputs, warning }) => [outputs, warning])).toEqual([
       [{ answer: 'Yes', used: 9 }, undefined],
       [{ answer: 'Yes', used: null }, undefined],
-      [{ answer: null, used: null }, expect.stringContaining('choices.0.message.content')],
+      [{ answer: null, used: null, response_body: 'Welcome!' }, expect.stringContaining('choices.0.message.content')],
     ]);
   });
 
@@ -108,7 +108,7 @@ describe('pick_outputs', () => {
 
 test('a 303 completes a POST, and a 504 leaves its outcome unknown', async () => {
   expect(await cellsFor({}, [{ status: 303, headers: { location: '/orders/7' }, body: '' }, { status: 504 }])).toEqual([
-    { status: 'complete', outputs: { location: '/orders/7' }, attempts: 1 },
+    { status: 'complete', outputs: { location: '/orders/7', response_body: '' }, attempts: 1 },
     { status: 'failed', error: expect.stringMatching(/^outcome_unknown.*504/), attempts: 1 },
   ]);
 });

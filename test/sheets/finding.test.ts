@@ -54,7 +54,7 @@ test('a selector that is empty or makes no sense deletes nothing', async () => {
     [{}, 'delete-all'],
     [{ filters: [], row_status: [], status_filters: [], search: '  ' }, 'delete-all'],
     [{ status_filters: [{ action_instance_id: 'filter_1', is_not: [] }] }, 'delete-all'],
-    [filter('n', 'contains', ''), 'delete-all'],
+    [filter('n', 'contains', ''), 'not blank'],
     [filter('{{input.nope}}', 'is empty'), 'an input of this sheet'],
     [filter('{{filter_1.n}}', 'is empty'), 'an input of this sheet'],
     [filter('n', 'is not'), 'at least one'],

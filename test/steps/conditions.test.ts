@@ -6,7 +6,7 @@ import { when } from '../support/problems';
 import { startTestServer } from '../support/server';
 
 const CASES: [operator: string, values: unknown[], passing: unknown[], failing: unknown[]][] = [
-  ['is', ['Acme', 'Café'], ['acme', 'CAFÉ', 'Cafe\u0301'], ['acme inc', ' acme', '', null]],
+  ['is', ['Acme', 'Café'], ['acme', ' acme ', 'CAFÉ', 'Cafe\u0301'], ['acme inc', 'ac me', '', null]],
   ['is', ['1.50', '007'], [1.5, 7, '1.50', '007'], ['1.5', '7', 1]],
   ['equal', [true], [true, 'TRUE'], [false, 1]],
   ['is not', ['a', '1.0'], ['c', '', null, 2], ['A', 1]],
@@ -86,7 +86,7 @@ describe('references', () => {
     ['{{input.user.id}}-{{input.user.tags.1}}', '7-b'],
     ['{{http_api_call_1.@odata.count}} {{http_api_call_1.Data.ok}}', '3 true'],
     ['{{input.trick}}', '{{input.n}} $&'],
-    ['{"a":{{input.n}}} {{ {x}', '{"a":0} {{ {x}'],
+    ['{"a":{{input.n}}} {{{{ {x}', '{"a":0} {{ {x}'],
     ['[{{input.nope}}{{nope.x}}{{input}}{{}}{{input.user.id.x}}{{http_api_call_1.data}}]', '[]'],
     ['[{{input.constructor}}{{input.user.__proto__}}{{input.user.tags.length}}{{constructor.name}}]', '[]'],
     ['.n', '.n'],
