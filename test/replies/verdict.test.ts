@@ -134,7 +134,7 @@ describe('the verdict', () => {
     ['slow_down', 'Too fast. A monthly plan has higher limits.'],
     ['slow_down', 'Your plan limit of 5 concurrent calls is reached.'],
   ])('is %s for a 429 that says "%s"', (name, message) => {
-    expect(judge(429, error({ message })).name).toBe(name);
+    expect([judge(429, error({ message })).name, judge(429, { error: message }).name]).toEqual([name, name]);
   });
 
   test.each<[number, unknown, boolean]>([

@@ -76,7 +76,7 @@ const SHORT_PERIOD =
 
 // prettier-ignore
 const PLAN_USED_UP: Shape[] = [
-  { source: 'Resend', statuses: [429], codes: [/^(?!.*(second|minute|hour|da(il)?y|concurren))(?=.*(month|^plan(?!.*rate))).*(quota|limit|usage|cap)/] },
+  { source: 'Resend', statuses: [429], codes: [/^(monthly[a-z]{0,8}|plan)(quota|limit|usage|cap)[a-z]{0,13}$/] },
   { source: 'RapidAPI, X', statuses: [429], message: /\b(monthly|month's) ([\w-]+ ){0,2}(quota|limit|cap|allowance|budget|credits)\b/i, unless: SHORT_PERIOD },
   { source: 'Cohere', statuses: [429], message: /\b(quota|limit|limited|allowance|credits|used)\b[^.]{0,60}(\b(per|a|this|the|current) |\/ ?)(month|billing (period|cycle))\b/i, unless: SHORT_PERIOD },
   { source: 'Tavily', statuses: [429], message: /\bplan('s)? (set )?(usage )?(quota|limit|allowance|credits)\b|\b(quota|allowance|credits|usage limit) (of|for|on|in) your (\w+ )?plan\b|\bplan (is|has been) (used up|exhausted)|\b(used up|exhausted) your (\w+ )?plan\b/i, unless: new RegExp(`${SHORT_PERIOD.source}|rate.limit`, 'i') },
