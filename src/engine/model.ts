@@ -61,7 +61,7 @@ export interface Cell {
   wakeAtMs?: number;
   /** The row waits until the step is set up. */
   needsSetUp?: boolean;
-  /** `run-failed` gives the call the same id again. */
+  /** Its call may have taken effect, so `run-failed` leaves the row out unless it is asked not to. */
   mayHaveArrived?: boolean;
 }
 
@@ -89,11 +89,11 @@ export interface Row {
   failsAt?: string[];
   /** It was started for these steps alone. That outlasts a stop. */
   onlySteps?: string[];
-  /** How often it was run again from the start. A call's id changes with this, and with `rounds`. */
+  /** A part of its calls' ids that never changes. Few rows have one. */
   run?: number;
-  /** By step: how often a failed call was sent again as a new request. */
+  /** By step: how often its call was made anew. The call's id changes with this. */
   rounds?: Record<string, number>;
-  /** By step: a digest of a failed request, whose id is used again only for the same request. */
+  /** By step: a digest of a request that may have arrived and has not succeeded. It keeps its id while unchanged. */
   failedRequests?: Record<string, string>;
 }
 

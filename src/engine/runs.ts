@@ -9,6 +9,7 @@ import { hasReached, withoutCells } from './step-again';
 import { baselineOf, saving } from './store/records';
 import { type Parts, type Run } from './store/row-store';
 import type { FailureCounts } from './views';
+import { keepIdOfCutOffCall } from './work/call-id';
 import { lineUp } from './work/line-up';
 
 /** With neither `row_ids` nor `first_10`, all rows. */
@@ -27,6 +28,7 @@ export interface StepRunRequest {
 /** With no `row_ids`, all failed rows. */
 export interface RunFailedRequest {
   row_ids?: string[];
+  /** True unless it is given. */
   skip_may_have_arrived?: boolean;
 }
 
@@ -35,7 +37,7 @@ const AT_REST = withStatus('pending', 'complete', 'has_failures');
 
 const mayHaveArrived = (row: Row) => Object.values(row.cells).some((cell) => cell.mayHaveArrived);
 
-/** Starts and stops rows. Each method gives the number of rows that it moved. */
+/** Starts and stops rows. A method gives the number of rows that it moved. */
 export class Runs {
   constructor(private readonly context: Context) {}
 
@@ -50,40 +52,39 @@ export class Runs {
     const parts = rowIds ? rows.parts(workflowId, rowIds) : rows.scan(workflowId, 'first', mayStart);
     return this.start(chain, run, parts, (row) => {
       if (!isInAll(mayStart, row)) return undefined;
-      return row.status === 'pending'
-        ? row
-        : { ...row, cells: {}, run: (row.run ?? 0) + 1, rounds: undefined, failedRequests: undefined };
+      return row.status === 'pending' ? row : withoutCells(row, Object.keys(row.cells));
     });
   }
 
   /**
    * Failed rows go ahead of those that wait. Completed cells are kept. Conditions are judged again, as they may read
-   * what the failed step gives this time.
+   * what the failed step gives this time. It also counts the rows that it left out because they may have arrived.
    */
-  async runFailed(workflowId: string, request: RunFailedRequest = {}): Promise<number> {
+  async runFailed(workflowId: string, request: RunFailedRequest = {}): Promise<{ queued: number; skipped: number }> {
+    const { skip_may_have_arrived = true } = request;
     const chain = await this.context.chain(workflowId);
     const run = await this.context.call<Run>('run.begin', { sheet: workflowId, ids: [] });
-    const { rows } = this.context;
-    const rowIds = await this.chosenIds(workflowId, request);
-    const parts = rowIds
-      ? rows.parts(workflowId, rowIds)
-      : rows.scan(workflowId, 'first', [withStatus('has_failures')]);
-    return this.start(chain, run, parts, (row) => {
-      if (row.status !== 'has_failures' || (request.skip_may_have_arrived && mayHaveArrived(row))) return undefined;
+    const parts = this.failedAmong(workflowId, await this.chosenIds(workflowId, request));
+    const skippedIds = new Set<string>();
+    const queued = await this.start(chain, run, parts, (row) => {
+      if (row.status !== 'has_failures') return undefined;
+      if (skip_may_have_arrived && mayHaveArrived(row)) return void skippedIds.add(row.id);
       const stepIds = chain.steps.map(({ id }) => id);
       const failedAt = stepIds.findIndex((id) => row.cells[id]?.status === 'failed');
       const again = failedAt < 0 ? [] : stepIds.slice(failedAt).filter((id) => row.cells[id]?.status !== 'complete');
       return { ...withoutCells(row, again), goesFirst: true };
     });
+    return { queued, skipped: skippedIds.size };
   }
 
   /** What `runFailed` would start. It reads every failed row. */
-  async countFailed(workflowId: string): Promise<FailureCounts> {
+  async countFailed(workflowId: string, rowIds?: string[]): Promise<FailureCounts> {
     await this.context.chain(workflowId);
     const counts = { rows_failed: 0, rows_may_have_arrived: 0 };
-    for await (const part of this.context.rows.scan(workflowId, 'first', [withStatus('has_failures')])) {
-      counts.rows_failed += part.length;
-      counts.rows_may_have_arrived += part.filter(({ value }) => mayHaveArrived(value)).length;
+    for await (const part of this.failedAmong(workflowId, rowIds)) {
+      const failed = part.filter(({ value }) => value.status === 'has_failures');
+      counts.rows_failed += failed.length;
+      counts.rows_may_have_arrived += failed.filter(({ value }) => mayHaveArrived(value)).length;
     }
     return counts;
   }
@@ -133,8 +134,16 @@ export class Runs {
         ? ['agenda.isWaiting', { sheet: workflowId, id: row.id, seq: row.seq }]
         : undefined;
       const guard = limiter ? this.context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id) : isNotInHand;
+      // The guard lets this be saved only if no process has the row.
+      keepIdOfCutOffCall(chain, row);
       return saving(workflowId, stopped(row), baselineOf(stored), { guard, asksToStop: true });
     });
+  }
+
+  /** The rows of these ids, whatever their status, or with no ids all failed rows. */
+  private failedAmong(sheet: string, rowIds?: string[]): Parts {
+    const { rows } = this.context;
+    return rowIds ? rows.parts(sheet, rowIds) : rows.scan(sheet, 'first', [withStatus('has_failures')]);
   }
 
   /** Undefined stands for all rows. */

@@ -13,6 +13,8 @@ export interface Flight {
   /** Present if the limiter draws on a shared limit for this flight. With a `problem` it could not, and never can. */
   shared?: { cost?: Cost; problem?: string };
   releasedAtMs: number;
+  /** The row has come back from an earlier flight. */
+  wasReleasedBefore: boolean;
   /** The row's record, read from the limiter's `source` at the moment of release. */
   data: string | undefined;
   depart: Departure;

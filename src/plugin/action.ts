@@ -73,6 +73,8 @@ export interface RunContext {
   stepKey: string;
   /** The same for every attempt of this run of this cell. */
   callId: string;
+  /** An earlier attempt with this id may have arrived. */
+  isRepeat: boolean;
   /** The secrets that the steps of this chain name. A destination may repeat one that another step sent. */
   secretNames: string[];
   /** The hosts, each with its port, that earlier steps call whatever the row holds. */
@@ -105,19 +107,15 @@ export type Outcome =
    * Run the cell again after `waitMs`, in a new slot if a limiter paces the row. With a limiter, a `refused` or `pause`
    * verdict sends the row straight back to the front, since its whole lane waits. With none, `pause` fails with `error`.
    */
-  | { type: 'retry'; waitMs: number; tries: Tries; feedback?: Feedback; error?: string }
-  /**
-   * `mayHaveArrived` keeps the call's id for a later run, so that the destination can spot a repeat.
-   * `keepsIdIfUnchanged` keeps it only if `preview` then gives the same request.
-   */
-  | {
-      type: 'fail';
-      error: string;
-      tries?: Tries;
-      feedback?: Feedback;
-      mayHaveArrived?: boolean;
-      keepsIdIfUnchanged?: boolean;
-    };
+  | ({ type: 'retry'; waitMs: number; tries: Tries; error?: string } & Unsuccessful)
+  /** `mayHaveArrived`: the call may have taken effect, and only a user who asks for that may have it made again. */
+  | ({ type: 'fail'; error: string; tries?: Tries; mayHaveArrived?: boolean } & Unsuccessful);
+
+interface Unsuccessful {
+  feedback?: Feedback;
+  /** The call keeps its id until it succeeds, or `preview` gives another request, so that a repeat can be spotted. */
+  keepsId?: boolean;
+}
 
 export interface RequestPreview {
   method: string;

@@ -9,7 +9,7 @@ const call = (n: number, atMs: number, rest: Partial<LoggedCall> = {}): LoggedCa
 const even = () => range(100).map((n) => call(n, n * 40));
 const ceilings = [{ name: 'one lane', lanes: [0], allowed: 26, windowMs: 1000 }];
 const judge = (calls: LoggedCall[], faults: Fault[] = [], rest: Partial<Run> = {}) =>
-  check({ rowCounts: [100], ceilings, stops: [], calls, faults, ...rest });
+  check({ rowCounts: [100], ceilings, stops: [], failed: [], calls, faults, ...rest });
 const kill = (atMs: number, process = 'a'): Fault => ({ kind: 'kill', processes: [process], fromMs: atMs, toMs: atMs });
 
 test('an even log passes', () => {
@@ -47,6 +47,16 @@ test('a repeat passes only if a fault hit its process while the call was in flig
   for (const faults of [[], [kill(2010, 'b')], [kill(1900)], [kill(2051 + SAVE_MS)]]) {
     expect(judge(calls, faults).problems).toEqual(problems);
   }
+});
+
+test('a call that got a 502 took effect: its row must fail as unknown, and only a fault excuses a repeat', () => {
+  const calls = even().map((old) => (old.n === 50 ? { ...old, status: 502 } : old));
+  const failed = [{ lane: 0, n: 50, error: 'outcome_unknown: the destination answered HTTP 502.' }];
+  expect(judge(calls, [], { failed }).problems).toEqual([]);
+  expect(judge(calls).problems).toEqual([expect.stringMatching(/^untrue: row 50/)]);
+  expect(judge(even(), [], { failed }).problems).toEqual([expect.stringMatching(/^untrue: row 50/)]);
+  expect(judge([...calls, call(50, 9000)]).problems).toEqual([expect.stringMatching(/^repeat: row 50/)]);
+  expect(judge([...calls, call(50, 9000)], [kill(2010)]).problems).toEqual([]);
 });
 
 test('a thawed process may finish a call that it had begun, but not repeat one from before the freeze', () => {

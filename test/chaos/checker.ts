@@ -40,7 +40,12 @@ export interface Run {
   stops: Stop[];
   calls: LoggedCall[];
   faults: Fault[];
+  /** The rows that rowgate ended as failed. */
+  failed: { lane: number; n: number; error: string }[];
 }
+
+/** The destination acts before it answers 502. */
+export const tookEffect = ({ status }: LoggedCall) => status === 200 || status === 502;
 
 /** The time allowed for a call that has started to reach the destination. */
 export const LEAVE_MS = 250;
@@ -59,12 +64,16 @@ function wasOvertaken(late: LoggedCall, repeat: LoggedCall, { kind, processes, f
   return kind === 'freeze' && cameMeanwhile && cameAtThaw;
 }
 
-function checkRow(name: string, calls: LoggedCall[], faults: Fault[]) {
+function checkRow(name: string, calls: LoggedCall[], faults: Fault[], error?: string) {
   const problems: string[] = [];
-  if (!calls.some((call) => call.status === 200)) problems.push(`lost: ${name} was never accepted`);
+  const wasAnswered = (status: number) => calls.some((call) => call.status === status);
+  if (!calls.some(tookEffect)) problems.push(`lost: ${name} was never accepted`);
+  else if (error === undefined && !wasAnswered(200)) problems.push(`untrue: ${name} got only a 502, and did not fail`);
+  if (error !== undefined && !(wasAnswered(502) && error.startsWith('outcome_unknown')))
+    problems.push(`untrue: ${name} failed with ${error}`);
   if (new Set(calls.map((call) => call.key)).size > 1) problems.push(`key: ${name} changed its Idempotency-Key`);
   // A call that was refused is meant to be made again.
-  const repeated = calls.slice(0, -1).filter((call) => call.status === 200);
+  const repeated = calls.slice(0, -1).filter(tookEffect);
   for (const call of repeated) {
     const next = calls[calls.indexOf(call) + 1];
     if (faults.some((fault) => wasInFlightAt(call, fault) || wasOvertaken(next, call, fault))) continue;
@@ -121,7 +130,8 @@ export function check(run: Run) {
     const byRow = Array.from({ length: rowCount }, (): LoggedCall[] => []);
     for (const call of own) byRow[call.n].push(call);
     byRow.forEach((rowCalls, n) => {
-      const { problems, repeats } = checkRow(`row ${n} of lane ${lane}`, rowCalls, faults);
+      const error = run.failed.find((row) => row.lane === lane && row.n === n)?.error;
+      const { problems, repeats } = checkRow(`row ${n} of lane ${lane}`, rowCalls, faults, error);
       found.problems.push(...problems);
       found.repeats += repeats;
     });

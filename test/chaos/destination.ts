@@ -1,6 +1,6 @@
 /**
  * The destination of a chaos run, as a program. It prints its URL, takes a JSON line `{lane, status, count}` for each
- * run of refusals, and prints its log when its input ends.
+ * run of refusals, and prints its log when its input ends. A 502 is a gateway's, and comes after the call took effect.
  */
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,7 +9,7 @@ import { startDestination } from '../support/destination';
 import type { LoggedCall } from './checker';
 
 const SLOWEST_REPLY_MS = 200;
-/** A third 500 would rightly fail the row. */
+/** A third 503 would rightly fail the row. */
 const REFUSALS_PER_ROW = 2;
 const LARGE_REPLY = { text: 'x'.repeat(1_000_000) };
 

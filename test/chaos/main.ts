@@ -9,12 +9,12 @@ import { closeScope } from '../support/cleanup';
 import { spawnProgram } from '../support/process';
 import { range } from '../support/server';
 import { until } from '../support/wait';
-import { check, type Run, type Stop } from './checker';
+import { check, tookEffect, type Run, type Stop } from './checker';
 import { EDITS, patientSender, stopAndRunAgain } from './edits';
 import { PROCESS_FAULTS, PROCESSES, startVictims, type Plan } from './faults';
 import { startWorkflows } from './workflows';
 
-const LANE_FAULTS = ['429', '500', '500', 'edit', 'edit', 'stop'];
+const LANE_FAULTS = ['429', '503', '502', 'edit', 'edit', 'stop'];
 /** Each round is shuffled, so even a short run meets every kind. */
 const ROUND = [...PROCESS_FAULTS, ...LANE_FAULTS];
 const LONGEST_PAUSE_MS = 800;
@@ -58,9 +58,11 @@ async function run(): Promise<{ run: Run; problems: string[] }> {
   async function strikeLane({ kind, target, size }: Plan) {
     const lane = Math.floor(target * sheetIds.length);
     const [send, forMs] = [patientSender(awake, sheetIds[lane]), 600 + size * 1200];
+    // Each 502 in a row doubles a back-off that starts at 5 s.
+    const count = Math.ceil(size * (kind === '502' ? 2 : 4));
     if (kind === 'edit') await EDITS[edits++ % EDITS.length](send, forMs);
     else if (kind === 'stop') stops.push({ lane, ...(await stopAndRunAgain(send, forMs)) });
-    else destination.stdin.write(`${JSON.stringify({ lane, status: Number(kind), count: Math.ceil(size * 4) })}\n`);
+    else destination.stdin.write(`${JSON.stringify({ lane, status: Number(kind), count })}\n`);
   }
 
   let edits = 0;
@@ -70,25 +72,37 @@ async function run(): Promise<{ run: Run; problems: string[] }> {
   }
   await thawed();
 
-  async function completed(): Promise<number> {
+  async function finished(): Promise<number> {
     const summaries = await Promise.all(sheetIds.map((id) => servers[0].api.sheet(id).get('/summary')));
-    return summaries.reduce((sum, { rows }) => sum + rows.complete, 0);
+    return summaries.reduce((sum, { rows }) => sum + rows.complete + rows.has_failures, 0);
   }
   let done = 0;
   for (let movedAt = performance.now(); done < rowCount && performance.now() - movedAt < STUCK_MS;) {
     await sleep(500);
-    const now = await completed().catch(() => done);
+    const now = await finished().catch(() => done);
     if (now > done) [done, movedAt] = [now, performance.now()];
+  }
+
+  // The advised way to mend failures must send none of these rows again.
+  const failed: Run['failed'] = [];
+  let resent = 0;
+  for (const [lane, id] of sheetIds.entries()) {
+    const send = patientSender(awake, id);
+    const status_filters = [{ action_instance_id: 'http_api_call_1', is: ['failed'] }];
+    const { rows } = await send('POST', '/rows/list', { status_filters, page_size: 200 });
+    for (const { inputs, cells } of rows) failed.push({ lane, n: inputs.n, error: cells.http_api_call_1.error });
+    resent += (await send('POST', '/run-failed')).rows_queued;
   }
 
   destination.stdin.end();
   const calls: Run['calls'] = JSON.parse((await destination.exited).stdout.split('\n')[1]);
   const ended = servers.filter((server) => !server.isRunning());
   const problems = ended.map(({ name, output }) => `crash: ${name} ended by itself: ${output.stderr.slice(-2000)}`);
-  if (done < rowCount) problems.push(`stuck: ${rowCount - done} rows did not complete`);
+  if (done < rowCount) problems.push(`stuck: ${rowCount - done} rows did not finish`);
+  if (resent > 0) problems.push(`repeat: run-failed started ${resent} rows again`);
   const late = faults.filter(({ fromMs }) => !calls.some(({ atMs }) => atMs > fromMs));
   if (late.length > 0) problems.push(`idle: ${late.length} faults came after the last call; give more --rows`);
-  return { run: { rowCounts, ceilings, stops, calls, faults }, problems };
+  return { run: { rowCounts, ceilings, stops, calls, faults, failed }, problems };
 }
 
 /** One line for the ceilings that are alike. */
@@ -110,7 +124,7 @@ function report({ run, problems: seen }: { run: Run; problems: string[] }): void
     (name) => `${name}: ${faults.filter(({ kind }) => kind === name).length}`,
   );
   const spans = calls.map(({ atMs, earliestMs }) => atMs - earliestMs).sort((a, b) => a - b);
-  const refused = calls.filter(({ status }) => status !== 200).length;
+  const refused = calls.filter((call) => !tookEffect(call)).length;
   const { takeOversMs } = found;
   const takeOver = takeOversMs.length > 0 ? `${seconds(Math.max(...takeOversMs))}, of ${takeOversMs.length}` : 'none';
   console.log(
@@ -118,6 +132,7 @@ function report({ run, problems: seen }: { run: Run; problems: string[] }): void
       `Rows               ${run.rowCounts.reduce((a, b) => a + b)}, in ${seconds(performance.now())}`,
       `Faults             ${faults.filter(({ kind }) => ROUND.includes(kind)).length} (${kinds.join(', ')})`,
       `Calls              ${calls.length}; ${refused} refused, ${found.repeats} repeated`,
+      `Outcome unknown    ${run.failed.length} rows, after ${calls.filter(({ status }) => status === 502).length} calls that took effect and got a 502`,
       ...describeCeilings(run.ceilings, found.fullest),
       `Arrival times      99% known to within ${Math.ceil(spans[Math.floor(spans.length * 0.99)])} ms`,
       `Longest stall      ${seconds(found.longestStallMs)}, with faults on top of each other`,

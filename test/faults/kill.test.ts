@@ -33,6 +33,40 @@ test('killed mid-backlog and started again, it sends every row in order and repe
   expectAtLeastOnceEach(chain.calls, 70);
 });
 
+test.each([
+  ['at once', false],
+  ['after a stop', true],
+])('a call that a crash cut off, sent again %s, waits out a 409 and keeps its key after a 401', async (_, stops) => {
+  useLease(SHORT_LEASE_MS);
+  const servers = fleet();
+  const first = await servers.start();
+  const chain = await chainTo(first.api, [paced()], (_, index) => {
+    // Before anything of the call is saved.
+    if (index === 0 && !stops) first.signal('SIGKILL');
+    return (['hang', { status: 409 }, { status: 401 }] as const)[index];
+  });
+  await chain.add(1);
+  await chain.received(1);
+  if (stops) {
+    await until(async () => (await chain.sheet.get('/summary')).cells.http_api_call_1?.running, 'the call to be saved');
+    await chain.sheet.steps[0].post('/pause');
+  }
+  await first.stop('SIGKILL');
+
+  const sheet = (await servers.start()).api.sheet(chain.sheet.id);
+  if (stops) {
+    await until(async () => (await sheet.get('/actions/rate_limiter_1/limiter')).waiting, 'the row to come back');
+    expect(await sheet.post('/stop')).toEqual({ rows_stopped: 1 });
+    await sheet.post('/actions/rate_limiter_1/resume');
+    await sheet.post('/run-all');
+  }
+  expect((await sheet.finished())[0].cells.http_api_call_1.error).toContain('401');
+  await sheet.post('/run-failed');
+  expect((await sheet.finished())[0].row_status).toBe('complete');
+  expect(chain.calls).toHaveLength(4);
+  expectAtLeastOnceEach(chain.calls, 1);
+});
+
 test('a row goes on after kill -9 from whichever point of its chain it had reached', async () => {
   useLease(SHORT_LEASE_MS);
   const servers = fleet();

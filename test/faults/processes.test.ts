@@ -68,7 +68,7 @@ test('the log is JSON lines, and holds no secret, password, key or row contents,
   const redis = await startRedis(['--requirepass', password]);
   const url = redis.url.replace('//', `//:${password}@`);
   const server = await fleet(url).start({ env: { ROWGATE_SECRET_TOKEN: token } });
-  const statuses = [429, 500, 400, 401];
+  const statuses = [429, 400, 401, 503];
   const destination = await startDestination((call, index) => {
     const body = { echo: [call.url, call.headers, call.body] };
     return index < statuses.length ? { status: statuses[index], headers: { 'retry-after': '0' }, body } : 'reset';

@@ -55,7 +55,7 @@ describe('with a delay between the limiter and the call', () => {
     const { api } = await fleet().start();
     const chain = await chainTo(api, [paced(), delay(1)], (call) => {
       const isFirst = chain.calls.find((other) => other.json.n === call.json.n) === call;
-      return { status: isFirst && call.json.n % 2 ? 500 : 200 };
+      return { status: isFirst && call.json.n % 2 ? 503 : 200 };
     });
     await chain.add(30);
 

@@ -17,7 +17,7 @@ const REFUSALS: Reply[] = [
   { status: 403, headers: { 'x-ratelimit-remaining': '0' } },
 ];
 const FAILURES: Reply[] = [{ status: 500, headers: HOUR }, { status: 502 }, { status: 503 }, { status: 408 }];
-const REJECTIONS = [301, 302, 304, 307, 400, 401, 403, 404, 409, 422];
+const REJECTIONS = [301, 304, 307, 400, 401, 403, 404, 409, 422];
 
 const SETUPS: Record<string, StepSpec[]> = {
   'after a limiter': [limiterStep(FASTEST)],
@@ -27,8 +27,8 @@ const SETUPS: Record<string, StepSpec[]> = {
 
 describe.each(Object.keys(SETUPS))('%s', (setup) => {
   /** Runs one row for each reply. A row gets that reply `times` times, and then a 200. */
-  async function run(replies: Reply[], times: number, method = 'POST', isDown = false) {
-    const chain = await frozenChain(undefined, (url) => [...SETUPS[setup], callStep(url, { method })]);
+  async function run(replies: Reply[], times: number, inputs = {}, isDown = false) {
+    const chain = await frozenChain(undefined, (url) => [...SETUPS[setup], callStep(url, inputs)]);
     const { sheet, destination } = chain;
     const callsOf = (n: number) => destination.calls.filter((call) => call.json.n === n);
     destination.replyWith(({ json }) => (callsOf(json.n).length <= times ? replies[json.n] : {}));
@@ -55,25 +55,38 @@ describe.each(Object.keys(SETUPS))('%s', (setup) => {
     expect(await run([{ status: 429, body: 'later' }], 99)).toMatchObject([{ status: 'failed', error, calls: 20 }]);
   });
 
-  test('any other 5xx, or a 408, is tried three times', async () => {
+  test('any other 5xx, or a 408, is tried three times if that is safe', async () => {
     const error = expect.stringMatching(/3 times.*HTTP (5|408)/);
-    expect(await run(FAILURES, 99)).toEqual(
+    expect(await run(FAILURES, 99, { safe_to_repeat: true })).toEqual(
       FAILURES.map(() => ({ status: 'failed', error, attempts: 3, calls: 3, keys: 1 })),
     );
   });
 
   test('a destination that cannot be reached is tried three times, even with a POST', async () => {
     const error = expect.stringContaining('ECONNREFUSED');
-    expect(await run([{}], 0, 'POST', true)).toMatchObject([{ status: 'failed', error, attempts: 3 }]);
+    expect(await run([{}], 0, {}, true)).toMatchObject([{ status: 'failed', error, attempts: 3 }]);
   });
 
-  test.each(['GET', 'PUT', 'DELETE'])('an unanswered %s is sent again', async (method) => {
-    expect(await run(['reset'], 2, method)).toMatchObject([{ status: 'complete', attempts: 3, calls: 3, keys: 1 }]);
+  test('a POST is tried again only after a reply which says that nothing was done', async () => {
+    const asksForRetry = { status: 500, headers: { 'x-should-retry': 'true' } };
+    const retried = [{ status: 503 }, { status: 408 }, { status: 425 }, asksForRetry];
+    const unknown = [500, 502, 504, 520, 524, 302].map((status) => ({ status }));
+    const error = expect.stringMatching(/^outcome_unknown.*Check at the destination.*safe_to_repeat/);
+    expect(await run([...retried, ...unknown], 1)).toMatchObject([
+      ...retried.map(() => ({ status: 'complete', calls: 2, keys: 1 })),
+      ...unknown.map(() => ({ status: 'failed', error, calls: 1 })),
+    ]);
   });
 
-  test.each(['POST', 'PATCH'])('an unanswered %s is not', async (method) => {
+  const safe = [{ method: 'GET' }, { method: 'PUT' }, { method: 'DELETE' }, { method: 'POST', safe_to_repeat: true }];
+  test.each(safe)('an unanswered %j is sent again', async (inputs) => {
+    expect(await run(['reset'], 2, inputs)).toMatchObject([{ status: 'complete', attempts: 3, calls: 3, keys: 1 }]);
+  });
+
+  const unsafe = [{ method: 'POST' }, { method: 'PATCH' }, { method: 'GET', safe_to_repeat: false }];
+  test.each(unsafe)('an unanswered %j is not', async (inputs) => {
     const error = expect.stringMatching(/^outcome_unknown/);
-    expect(await run(['reset'], 1, method)).toMatchObject([{ status: 'failed', error, calls: 1 }]);
+    expect(await run(['reset'], 1, inputs)).toMatchObject([{ status: 'failed', error, calls: 1 }]);
   });
 
   test('any other 4xx, and a redirect, fails at once with the status', async () => {

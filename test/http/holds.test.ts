@@ -88,7 +88,7 @@ test('back-off doubles from 1 s up to 5 minutes, and a success ends it', async (
 });
 
 test('the lane backs off from the fourth failure in a row, and counts afresh after a success', async () => {
-  const statuses = [500, 500, 500, 500, 500, 200, 500];
+  const statuses = [503, 503, 503, 503, 503, 200, 503];
   expect(await waitsAfter(statuses)).toEqual([GAP_MS, GAP_MS, GAP_MS, 1000, 2000, GAP_MS, GAP_MS]);
 });
 

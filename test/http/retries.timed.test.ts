@@ -27,7 +27,7 @@ test('when every second row fails once, retries keep the pace too', async () => 
   const { sheet, destination, calls, status } = await chain(({ json: { n } }) => {
     const fails = n % 2 === 1 && !seen.has(n);
     seen.add(n);
-    return { status: fails ? 500 : 200 };
+    return { status: fails ? 503 : 200 };
   });
   await sheet.addRows(numberedRows(50));
 
@@ -44,7 +44,7 @@ test('when every second row fails once, retries keep the pace too', async () => 
 describe('Idempotency-Key', () => {
   test('is one for all attempts of a cell, and another for each row, step and rerun', async () => {
     const { sheet, calls } = await chain(
-      (_, index) => ({ status: index % 2 === 0 ? 500 : 200 }),
+      (_, index) => ({ status: index % 2 === 0 ? 503 : 200 }),
       (url) => [oneAtATime, callStep(url), callStep(url)],
     );
     for (const n of [0, 1]) await sheet.addRows([{ n }]).then(() => sheet.finished());
@@ -55,20 +55,6 @@ describe('Idempotency-Key', () => {
     const distinct = [...new Set(calls.map(keyOf))];
     expect(distinct).toEqual(Array(6).fill(expect.stringMatching(/^[\da-f-]{36}$/)));
     expect(calls.map(keyOf)).toEqual(distinct.flatMap((key) => [key, key]));
-  });
-
-  test.each<[string, Reply, number]>([
-    ['is kept by run-failed after an unknown outcome', 'reset', 1],
-    ['is new for run-failed after a plain no', { status: 422 }, 2],
-  ])('%s', async (_, reply, keyCount) => {
-    const { sheet, calls } = await chain((_, index) => (index === 0 ? reply : {}));
-    await sheet.addRows(numberedRows(1));
-    await sheet.finished();
-    await sheet.post('/run-failed');
-
-    expect((await sheet.finished())[0].row_status).toBe('complete');
-    expect(calls).toHaveLength(2);
-    expect(new Set(calls.map(keyOf)).size).toBe(keyCount);
   });
 });
 
@@ -117,7 +103,7 @@ describe('a run of failures', () => {
 
   test.each<[Reply, string, number]>([
     [{ status: 403 }, 'HTTP 403', 10],
-    [{ status: 500 }, 'HTTP 500', 30],
+    [{ status: 503 }, 'HTTP 503', 30],
     ['reset', 'no reply', 10],
   ])('ten rows that fail on %j pause the limiter', async (reply, reason, callCount) => {
     const { sheet, destination, settled, nextSlot } = await frozenChain(() => reply);

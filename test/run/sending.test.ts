@@ -60,6 +60,21 @@ test('a failed row gives exit 1, and only --retry-failed sends it again', async 
   expect(job.sent()).toEqual([...numbers(4), '2']);
 });
 
+test('--retry-failed leaves out a row that may have arrived, and --retry-unknown sends it under its key', async () => {
+  const job = await startJob(2, ({ json }) => ({ status: json.n === '1' ? 422 : 502 }));
+  job.setSteps(job.call());
+  await job.run();
+  job.destination.replyWith(() => {});
+
+  const retried = await job.run('--retry-failed');
+  expect(retried).toMatchObject({ code: 1, stderr: expect.stringMatching(/leaves out 1 row.*--retry-unknown/) });
+  expect(job.sent().slice(2)).toEqual(['1']);
+  expect((await job.run('--retry-unknown')).code).toBe(0);
+  expect(job.sent().slice(2)).toEqual(['1', '2']);
+  const keys = job.destination.calls.flatMap(({ json, headers }) => (json.n === '2' ? headers['idempotency-key'] : []));
+  expect(keys[1]).toBe(keys[0]);
+});
+
 test('results of more than one page are all printed, and a reader may leave early', async () => {
   const job = await startJob(2500);
   job.setSteps({ action_id: 'filter', inputs: { path_conditions: [] } });

@@ -31,7 +31,7 @@ test('every call to the first host, and every retry, takes one slot; a call to a
   const { sheet, destination, used } = await start(
     { rules: COUNTED },
     (url) => [member(), callStep(url), callStep(other.url), callStep(url)],
-    (_, index) => (index === 2 ? { status: 500 } : undefined),
+    (_, index) => (index === 2 ? { status: 503 } : undefined),
   );
   await sheet.addRows(numberedRows(5));
 

@@ -78,7 +78,7 @@ describe.each(STARTS)('while a call is open, %s', (_, start) => {
     expect(paths()).toEqual(['/a', '/b']);
   });
 
-  test.each([429, 500])('after a stop, a row that gets a %i is not sent again', async (status) => {
+  test.each([429, 503])('after a stop, a row that gets a %i is not sent again', async (status) => {
     const { sheet, answer, paths } = await withOpenCall(oneCall);
     await sheet.post('/stop');
     answer({ status });

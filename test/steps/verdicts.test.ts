@@ -20,7 +20,7 @@ async function run(rowCount: number, script: Script, earlier: StepSpec[] = [limi
 
 describe('a call that fails', () => {
   test('is tried again after 1 s and 4 s later, in flight meanwhile, and other rows pass it', async () => {
-    const { sheet, calls, sent, status } = await run(3, ({ json }) => ({ status: json.n === 0 ? 500 : 200 }));
+    const { sheet, calls, sent, status } = await run(3, ({ json }) => ({ status: json.n === 0 ? 503 : 200 }));
     const cell = await until(async () => {
       const { http_api_call_1 } = (await sheet.rows())[0].cells;
       return http_api_call_1.attempts === 2 && http_api_call_1;
@@ -38,7 +38,7 @@ describe('a call that fails', () => {
   test('keeps its place in max_in_flight while it waits', async () => {
     useTimings({ retryWaitsMs: [150, 150] });
     const oneAtATime = limiterStep({ ...FAST, max_in_flight: '1' });
-    const { sheet, sent } = await run(2, (_, index) => ({ status: index < 2 ? 500 : 200 }), [oneAtATime]);
+    const { sheet, sent } = await run(2, (_, index) => ({ status: index < 2 ? 503 : 200 }), [oneAtATime]);
 
     await sheet.finished();
     expect(sent()).toEqual([0, 0, 0, 1]);
@@ -49,7 +49,7 @@ describe('a call that fails', () => {
     ['another request', { body: [{ name: 'n', value: 'changed' }] }, 2],
   ])('with a 5xx, and is run again as %s', async (_, change, keyCount) => {
     useTimings({ retryWaitsMs: [0, 0] });
-    const { sheet, calls } = await run(1, (_, index) => ({ status: index < 4 ? 502 : 200 }));
+    const { sheet, calls } = await run(1, (_, index) => ({ status: index < 4 ? 503 : 200 }));
     await sheet.finished();
     await sheet.steps[0].post('/pause');
     await sheet.post('/run-failed');

@@ -160,9 +160,12 @@ export const rowRoutes = [
     method: 'POST',
     path: `${SHEET}/run-failed`,
     body: object({}, { row_ids: rowIds, skip_may_have_arrived: flag }),
-    summary: 'Go on with each failed row from its failed cell',
-    data: queued,
-    handle: async ({ engine, workflowId, body }) => ({ rows_queued: await engine.runs.runFailed(workflowId, body) }),
+    summary: 'Go on with each failed row from its failed cell, by default unless its call may have arrived',
+    data: object({ rows_queued: count }, { rows_may_have_arrived: count }),
+    async handle({ engine, workflowId, body }) {
+      const { queued: rows_queued, skipped } = await engine.runs.runFailed(workflowId, body);
+      return { rows_queued, ...(skipped > 0 && { rows_may_have_arrived: skipped }) };
+    },
   }),
   route({
     method: 'POST',

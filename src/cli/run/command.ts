@@ -56,8 +56,11 @@ export function addRunCommand(program: Command): Command {
     .option('--output <file>', 'write the results to a file that a spreadsheet opens')
     .option('--dry-run', 'print the first request and the forecast; send nothing')
     .addOption(new Option('--format <format>', 'how to print the results').choices(['csv', 'jsonl']).default('csv'))
-    .option('--retry-failed', 'send failed rows again, from the step that failed')
-    .addOption(new Option('--restart', 'forget this run and send every row again').conflicts('retryFailed'));
+    .option('--retry-failed', 'send failed rows again, except those whose call may have taken effect')
+    .addOption(new Option('--retry-unknown', 'as --retry-failed, and send those too').implies({ retryFailed: true }))
+    .addOption(
+      new Option('--restart', 'forget this run and send every row again').conflicts(['retryFailed', 'retryUnknown']),
+    );
 
   return addStoreOptions(command).addHelpText('after', HELP);
 }

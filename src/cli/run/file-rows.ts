@@ -1,4 +1,4 @@
-import { ROW_STATUSES, type RowQuery, type RowView, type SheetSummary } from '../../engine/views';
+import { ROW_STATUSES, type FailureCounts, type RowQuery, type RowView, type SheetSummary } from '../../engine/views';
 import { slug } from '../../plugin/slug';
 import { chunks } from '../../plugin/values';
 import type { Job, UniqueColumn } from './job';
@@ -34,6 +34,10 @@ export class FileRows extends Sheet {
         if (rows.length > 0) yield row_ids.flatMap((id) => byId.get(id) ?? []);
       }
     }
+  }
+
+  override failures(): Promise<FailureCounts> {
+    return super.failures(this.rowIds);
   }
 
   /** Reads each row. */

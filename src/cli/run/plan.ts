@@ -39,7 +39,7 @@ export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise
   const isUntouched = Object.values(summary.cells).every(({ complete, failed }) => !complete && !failed);
   if (!isWhole && isUntouched && !isSameChain) return afresh;
 
-  const done = options.retryFailed ? summary.rows.complete : finishedCount(summary);
+  const done = finishedCount(summary) - (await retriedCount(job, stored));
   if (done === rows.rowCount) return finished(stored, storedChain, steps);
   refuseOtherChain(job, storedChain, steps, `${count(finishedCount(summary))} ${ofAll}`);
   const standing = isWhole
@@ -53,7 +53,7 @@ async function planNewRows(job: Job, steps: NodeView[], kept: Sheet, unique: Uni
   const storedChain = chainOf(await kept.steps());
   const added = unique.digests.length - known.rowIds.length;
   const waiting = whole.total_count - finishedCount(whole);
-  const retried = job.options.retryFailed ? (await known.summary()).rows.has_failures : 0;
+  const retried = await retriedCount(job, known);
   const rowsToSend = added + waiting + retried;
   if (rowsToSend === 0) return finished(kept, storedChain, steps);
   refuseOtherChain(job, storedChain, steps, plural(finishedCount(whole), 'row'));
@@ -61,6 +61,12 @@ async function planNewRows(job: Job, steps: NodeView[], kept: Sheet, unique: Uni
   const howMany = `${count(added)} of this file's ${plural(unique.digests.length, 'row')} ${added === 1 ? 'is' : 'are'} new`;
   const ahead = waiting > 0 ? ` First, ${plural(waiting, 'row')} still waiting.` : '';
   return { kept, rowsToSend, messages: [`Going on: ${howMany} by ${show(unique.name)}.${ahead}`] };
+}
+
+async function retriedCount({ options }: Job, sheet: Sheet): Promise<number> {
+  if (!options.retryFailed) return 0;
+  const { rows_failed, rows_may_have_arrived } = await sheet.failures();
+  return options.retryUnknown ? rows_failed : rows_failed - rows_may_have_arrived;
 }
 
 function finished(kept: Sheet, storedChain: string, steps: NodeView[]): Plan {

@@ -4,7 +4,7 @@ import type { RunOptions } from './run-options';
 import type { Sheet } from './sheet';
 import { count, plural, printable } from './wording';
 
-const ERROR_SHOWN_LENGTH = 200;
+const ERROR_SHOWN_LENGTH = 300;
 
 /**
  * Writes to standard output at its reader's pace. A reader that leaves early, such as `head`, is no fault.
@@ -70,6 +70,13 @@ export async function closingLines(
     }
   }
   if (stoppedBecause) lines.push(stoppedBecause, `Mend the cause. ${howToGoOn(options)}`);
-  if (rows.has_failures > 0) lines.push('Add --retry-failed to send the failed rows again.');
+  const { rows_failed, rows_may_have_arrived: unknown } = await sheet.failures();
+  if (rows_failed > unknown) lines.push('Add --retry-failed to send the failed rows again.');
+  if (unknown > 0) {
+    lines.push(
+      `--retry-failed leaves out ${plural(unknown, 'row')} whose call may have taken effect. ` +
+        'Check at the destination, and add --retry-unknown to send such rows too.',
+    );
+  }
   return lines;
 }

@@ -6,5 +6,6 @@ export interface RunOptions extends StoreOptions {
   output?: string;
   dryRun?: boolean;
   retryFailed?: boolean;
+  retryUnknown?: boolean;
   restart?: boolean;
 }

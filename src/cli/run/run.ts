@@ -175,7 +175,8 @@ async function send(job: Job): Promise<number> {
 async function queueStoredRows(job: Job, sheet: Sheet): Promise<void> {
   const { engine, unique, options } = job;
   if (options.retryFailed) {
-    await engine.runs.runFailed(sheet.id, { row_ids: unique && (await FileRows.of(job, sheet, unique)).rowIds });
+    const row_ids = unique && (await FileRows.of(job, sheet, unique)).rowIds;
+    await engine.runs.runFailed(sheet.id, { row_ids, skip_may_have_arrived: !options.retryUnknown });
   }
   await engine.runs.run(sheet.id);
 }

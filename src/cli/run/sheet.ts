@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../../engine/engine';
-import type { NodeView, RowQuery, RowView, SheetSummary } from '../../engine/views';
+import type { FailureCounts, NodeView, RowQuery, RowView, SheetSummary } from '../../engine/views';
 import type { Action } from '../../plugin/action';
 import { hasCode } from '../../plugin/errors';
 import type { GateStatus } from '../../gate/gate';
@@ -33,6 +33,10 @@ export class Sheet {
 
   summary(): Promise<SheetSummary> {
     return this.patiently(() => this.engine.rows.summary(this.id));
+  }
+
+  failures(rowIds?: string[]): Promise<FailureCounts> {
+    return this.patiently(() => this.engine.runs.countFailed(this.id, rowIds));
   }
 
   async limiters(): Promise<LimiterStatus[]> {

@@ -24,17 +24,29 @@ function digestOf(chain: Chain, step: Step, row: Row): string {
   }
 }
 
-export function rememberFailedRequest(chain: Chain, step: Step, row: Row): void {
+/** From now on, every way of sending this request again gives it the same id. */
+export function keepId(chain: Chain, step: Step, row: Row): void {
   row.failedRequests = { ...row.failedRequests, [step.id]: digestOf(chain, step, row) };
+}
+
+export function letIdGo(step: Step, row: Row): void {
+  if (!row.failedRequests) return;
+  const others = Object.entries(row.failedRequests).filter(([id]) => id !== step.id);
+  row.failedRequests = others.length > 0 ? Object.fromEntries(others) : undefined;
+}
+
+/** For a row that no process has in hand. If a call of it is still running, its process died or lost the row. */
+export function keepIdOfCutOffCall(chain: Chain, row: Row): void {
+  const step = chain.steps.find(({ id }) => row.cells[id]?.status === 'running');
+  if (step && chain.action(step).makesCall) keepId(chain, step, row);
 }
 
 /** Destinations refuse a known id on another request, so a request that has changed since it failed gets a new one. */
 export function renewIdIfChanged(chain: Chain, step: Step, row: Row): void {
-  const { [step.id]: failed, ...others } = row.failedRequests ?? {};
-  if (!failed) return;
-  row.failedRequests = others;
-  if (failed !== digestOf(chain, step, row))
-    row.rounds = { ...row.rounds, [step.id]: (row.rounds?.[step.id] ?? 0) + 1 };
+  const failed = row.failedRequests?.[step.id];
+  if (!failed || failed === digestOf(chain, step, row)) return;
+  letIdGo(step, row);
+  row.rounds = { ...row.rounds, [step.id]: (row.rounds?.[step.id] ?? 0) + 1 };
 }
 
 /** The id of the call that a preview shows. For a failed cell, it is the one that `run-failed` would send. */

@@ -47,6 +47,7 @@ export class ReleasedRows implements GateWorker {
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
     // The edit of a filter takes such rows out of their lanes, but cannot reach those that were on their way there.
     for (const { id } of await filtersAgainst(chain, limiter, row)) delete row.cells[id];
+    const wasCutOff = flight.wasReleasedBefore && !isFinished(row.cells[stepId]);
     // A retry finds the limiter's cell complete, and keeps its time. No row passes a limiter that is not set up.
     if (!isFinished(row.cells[stepId]) && chain.isSetUp(limiter)) {
       const outputs = chain.action(limiter).parkedOutputs?.(flight.releasedAtMs);
@@ -54,6 +55,7 @@ export class ReleasedRows implements GateWorker {
       writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));
     }
     const runner = new RowRunner(this.context, this.saver, chain, row, writer);
+    if (wasCutOff) runner.suspectNextCall();
     if (stored.wasAskedToStop) await runner.heedStop();
     // With no call to fail, a row that had no slot would pass the limiter unpaced.
     const error = flight.shared?.problem;

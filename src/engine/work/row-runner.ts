@@ -6,7 +6,7 @@ import { atRest, SKIPPED_BY_RUN_IF, type Row, type Step } from '../model';
 import { hasStepsLeft } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
-import { rememberFailedRequest, renewIdIfChanged } from './call-id';
+import { keepId, keepIdOfCutOffCall, letIdGo, renewIdIfChanged } from './call-id';
 import { Pacing, type Wait } from './pacing';
 import { judgeRunIf, runStep } from './run-step';
 import type { Saver } from './saver';
@@ -16,6 +16,7 @@ type Retry = Outcome & { type: 'retry' };
 /** One row's way along its chain, from where it was picked up to where it next has to wait, or to the end. */
 export class RowRunner {
   private next?: Move;
+  private isNextCallSuspect = false;
   private readonly pacing: Pacing;
 
   constructor(
@@ -26,6 +27,12 @@ export class RowRunner {
     private readonly writer: RowWriter,
   ) {
     this.pacing = new Pacing(context, writer.flight);
+    keepIdOfCutOffCall(chain, row);
+  }
+
+  /** The row was in flight before, and nothing of that was saved. So its next call may have left already. */
+  suspectNextCall(): void {
+    this.isNextCallSuspect = true;
   }
 
   /** A row that was asked to stop in a process that then died, or lost it, must start nothing here. */
@@ -87,6 +94,8 @@ export class RowRunner {
 
   private async call(step: Step): Promise<void> {
     const { row, chain, writer } = this;
+    if (this.isNextCallSuspect) keepId(chain, step, row);
+    this.isNextCallSuspect = false;
     const need = await this.pacing.needOf(chain, row, step, (limiter) => this.run(limiter));
     if (need.type === 'fail') return this.act(need.step, need.outcome);
     const { attempts, refusals } = row.cells[step.id] ?? {};
@@ -102,6 +111,8 @@ export class RowRunner {
       return writer.isDone ? undefined : this.run(step).finally(() => writer.afterCall());
     });
     if (!outcome) return;
+    if (outcome.type === 'complete') letIdGo(step, row);
+    else if ('keepsId' in outcome && outcome.keepsId) keepId(chain, step, row);
     const isPaced = need.type === 'has slot';
     const feedback = 'feedback' in outcome ? outcome.feedback : undefined;
     if (feedback) this.context.tally.countCall(chain.keyOf(step.id), feedback, outcome.type === 'retry');
@@ -152,7 +163,6 @@ export class RowRunner {
       case 'fail': {
         const { error, tries, mayHaveArrived } = outcome;
         row.cells[step.id] = { status: 'failed', error, attempts: tries?.attempts, mayHaveArrived };
-        if (outcome.keepsIdIfUnchanged) rememberFailedRequest(this.chain, step, row);
         this.context.log.warn({ workflow_id: this.chain.id, step: step.id, row_id: row.id }, 'a cell failed');
         if (!step.continue_workflow_if_action_fails || this.context.gates.has(step.actionId)) this.end();
       }

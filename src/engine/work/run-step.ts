@@ -45,6 +45,7 @@ export async function runStep(
       store: context.store,
       stepKey: chain.keyOf(step.id),
       callId: action.makesCall ? callIdOf(row, step) : '',
+      isRepeat: row.failedRequests?.[step.id] !== undefined,
       secretNames: chain.secretNames(),
       earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
       tries: { attempts, refusals },

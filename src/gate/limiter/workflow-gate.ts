@@ -113,6 +113,7 @@ export class WorkflowGate implements Gate {
       account,
       shared: (shared ?? problem) && { cost, problem: problem && `${problem.code}: ${costError(problem).message}` },
       releasedAtMs,
+      wasReleasedBefore: releasedAtMs !== release.slotAt,
       data,
       depart: async (opening) => {
         const goes = await depart(opening);
