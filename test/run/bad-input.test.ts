@@ -15,6 +15,12 @@ test.each<[string, (job: Job) => void, RegExp]>([
   ['too high a rate', limit({ requests: '26' }), /requests.*25/],
   ['a column that the file lacks', call({ body: [{ name: 'a', value: '{{input.mail}}' }] }), /mail[^]*row_number/],
   ['an unset secret', call({ headers: [{ name: 'a', value: '{{secret.KEY}}' }] }), /ROWGATE_SECRET_KEY/],
+  ['an unclosed reference', call({ body: [{ name: 'a', value: '{{input.row_number' }] }), /not closed/],
+  [
+    'a secret with no allowed host',
+    call({ endpoint: '{{input.row_number}}', headers: [{ name: 'a', value: '{{secret.KEY}}' }] }),
+    /allowed_hosts/,
+  ],
   ['an unknown action', (job) => job.setSteps({ action_id: 'rate_limit' }, job.call()), /Step 1 .*rate_limiter/],
   ['an unknown key in a step', (job) => job.setSteps({ ...job.call(), runif: {} }), /runif/],
   ['an unknown key in the workflow', workflow('{"name":"a","step":[]}'), /"step" is not a key[^]*steps must/],
