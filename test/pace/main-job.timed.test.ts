@@ -41,7 +41,9 @@ test('a row at a limiter with no requests fails and reaches no destination, what
 
   const [row] = await sheet.finished();
   expect(row.row_status).toBe('has_failures');
-  expect(row.cells).toEqual({ rate_limiter_1: { status: 'failed', error: expect.stringContaining('set its Requests') } });
+  expect(row.cells).toEqual({
+    rate_limiter_1: { status: 'failed', error: expect.stringContaining('set its Requests') },
+  });
   expect(destination.calls).toEqual([]);
 });
 
