@@ -132,7 +132,7 @@ function report({ run, problems: seen }: { run: Run; problems: string[] }): void
       `Rows               ${run.rowCounts.reduce((a, b) => a + b)}, in ${seconds(performance.now())}`,
       `Faults             ${faults.filter(({ kind }) => ROUND.includes(kind)).length} (${kinds.join(', ')})`,
       `Calls              ${calls.length}; ${refused} refused, ${found.repeats} repeated`,
-      `Outcome unknown    ${run.failed.length} rows, after ${calls.filter(({ status }) => status === 502).length} calls that took effect and got a 502`,
+      `Acted, then 502    calls: ${calls.filter(({ status }) => status === 502).length}; rows that failed as outcome_unknown: ${run.failed.length}`,
       ...describeCeilings(run.ceilings, found.fullest),
       `Arrival times      99% known to within ${Math.ceil(spans[Math.floor(spans.length * 0.99)])} ms`,
       `Longest stall      ${seconds(found.longestStallMs)}, with faults on top of each other`,
