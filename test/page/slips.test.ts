@@ -86,7 +86,7 @@ test('errors and warnings are plain sentences under their field, and go when it 
   for (const label of ['Daily limit', 'Time zone']) await field(page, label).fill('x');
   await expectText(preview.getByRole('status'), /^Daily limit must be a whole number from 1 to \d+; got "x"\.$/);
   await button(page, 'Discard').click();
-  await field(page, 'Sending hours').fill('9:00-5:00');
+  await field(page, 'Sending hours').fill('9:00-05:00');
   await button(page, 'Save').click();
   await expectText(alerts, /^Time zone must be .* when Sending days or Sending hours is set\.$/);
   await field(page, 'Time zone').fill('Asia/Tokyo');
