@@ -3,6 +3,7 @@ import { startDestination } from '../support/destination';
 import { smallestGapMs } from '../support/pace';
 import { redisUrl, startRedis } from '../support/redis';
 import { callStep, numberedRows, range } from '../support/server';
+import { useTimings } from '../support/timings';
 import { until } from '../support/wait';
 import { chainTo, delay, expectOnceEach, FAULT_TIMEOUT_MS, fleet, order, paced } from './rig';
 
@@ -65,6 +66,7 @@ test("namespaces on one Redis neither see nor send each other's rows", async () 
 
 test('the log is JSON lines, and holds no secret, password, key or row contents, whatever goes wrong', async () => {
   const [password, token, lead] = ['redis-password', 'crm-token', 'ada.lovelace'];
+  useTimings({ unknownBackoffMs: 10 });
   const redis = await startRedis(['--requirepass', password]);
   const url = redis.url.replace('//', `//:${password}@`);
   const server = await fleet(url).start({ env: { ROWGATE_SECRET_TOKEN: token } });
