@@ -4,7 +4,7 @@ import { RowgateError } from '../../src/plugin/errors';
 import { inTurnIfHeavy } from '../../src/timing/heavy-work';
 import { CONNECT_WITHIN_MS } from '../../src/http/connect';
 import { resolveEndpoint } from './endpoint';
-import { INPUTS, repeatedNames, RULES, timeoutMsOf, type HttpInputs } from './inputs';
+import { INPUTS, repeatedHeaders, repeatedKeys, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
 import { callProblems } from './problems';
 import { refuseUnlessAllowed } from './refuse-host';
@@ -25,7 +25,8 @@ export const httpApiCall: Action<HttpInputs> = {
     picks?.length ? picks.map(({ name }) => ({ name, type: 'json' })) : undefined,
   schema,
   makesCall: true,
-  warn: repeatedNames,
+  check: repeatedKeys,
+  warn: repeatedHeaders,
   problems: callProblems,
   preview: previewRequest,
   longestRunMs: (inputs) => CONNECT_WITHIN_MS + timeoutMsOf(inputs),

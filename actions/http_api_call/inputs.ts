@@ -198,15 +198,21 @@ export const RULES: SchemaRule[] = [
   },
 ];
 
-/** A form and a query may repeat a name. A JSON object and the headers keep one value for each. */
-export function repeatedNames({ body = [], headers = [], body_format = 'json' }: Partial<HttpInputs>): Problem[] {
-  const warn = (field: string, names: string[]) =>
-    [...new Set(names.filter((name, index) => names.indexOf(name) < index))].map((name) => ({
-      field,
-      code: 'repeated_name',
-      message: `${field} has ${show(name)} more than once, and only the last is sent.`,
-    }));
-  const bodyNames = body_format === 'json' ? body.map(({ name }) => name) : [];
-  const headerNames = headers.map(({ name }) => name.toLowerCase());
-  return [...warn('body', bodyNames), ...warn('headers', headerNames)];
+const repeatedIn = (names: string[]) => [...new Set(names.filter((name, index) => names.indexOf(name) < index))];
+
+/** A form and a query may repeat a name. A JSON object cannot, so one of the values would be lost. */
+export function repeatedKeys({ body = [], body_format = 'json' }: Partial<HttpInputs>): Problem[] {
+  return repeatedIn(body_format === 'json' ? body.map(({ name }) => name) : []).map((name) => ({
+    field: 'body',
+    code: 'invalid_value',
+    message: `body has ${show(name)} more than once, but a JSON object has room for one. Rename or remove the other.`,
+  }));
+}
+
+export function repeatedHeaders({ headers = [] }: Partial<HttpInputs>): Problem[] {
+  return repeatedIn(headers.map(({ name }) => name.toLowerCase())).map((name) => ({
+    field: 'headers',
+    code: 'repeated_name',
+    message: `headers has ${show(name)} more than once, and only the last is sent.`,
+  }));
 }

@@ -55,7 +55,7 @@ test('removing a column names the steps that use it, in any spelling', async () 
   await expectText(page.getByRole('dialog', { name: /Remove the column/ }), 'No step uses it');
   await button(page, 'Cancel').click();
   await button(page, 'Remove n').click();
-  await expectText(page.getByRole('dialog', { name: /Remove the column/ }), /blank.*Rate Limiter HTTP API Call/);
+  await expectText(page.getByRole('dialog', { name: /Remove the column/ }), /take no row.*Rate Limiter HTTP API Call/);
 });
 
 test('a retry counts the rows that may have arrived and can leave them out; a preview has the key that is sent', async () => {
@@ -112,8 +112,13 @@ test('errors and warnings are plain sentences under their field, and go when it 
   await button(page, 'Remove Condition 1').click();
   await button(page, 'Add to Body').click();
   await field(page, 'Body 2 name').fill('n');
-  await save(page);
-  await expectText(alerts, /^Body has "n" more than once, and only the last is sent\.$/);
+  await button(page, 'Save').click();
+  await expectText(alerts, /^Body has "n" more than once, but a JSON object has room for one\./);
+  await button(page, 'Remove Body 2').click();
+  await button(page, 'Add a reply rule').click();
+  await field(page, 'Condition 1 value 1').fill('4xx');
+  await button(page, 'Save').click();
+  await expectText(alerts, /^Reply rules: the values for the status must be .*"is between"/);
 });
 
 test('leaving a workflow with unsaved edits asks first, by a link, by Back or by signing out', async () => {
@@ -206,11 +211,11 @@ test('a new filter can be saved as it is, and Save keeps the focus', async () =>
 
 test('messages name steps by their titles, and fields by their labels', async () => {
   const isFirst = [{ conditions: [{ variable: '.n', operator: 'is', values: ['r1'] }] }];
-  const steps = [{ action_id: 'filter', inputs: { path_conditions: isFirst } }, ...PACED.steps];
+  const steps = [{ action_id: 'delay_step', inputs: { time: '0' }, run_if: { conditions: isFirst } }, ...PACED.steps];
   const { sheet, page } = await openWorkflow({ ...PACED, steps }, numbered(2));
   await sheet.steps[1].post('/pause');
   await sheet.post('/run-all');
-  await expectText(sheetRow(page, 2), 'The row does not meet Conditions.');
+  await expectText(sheetRow(page, 2), 'The row does not meet “Run only if”.');
   await button(page, 'Import').click();
   await chooseFile(page, 'old.csv', Buffer.from('n\nZoë\n', 'latin1'));
   await expectText(page.getByRole('alert'), /utf-16le, under Encoding\.$/);
@@ -218,7 +223,7 @@ test('messages name steps by their titles, and fields by their labels', async ()
 
   await openScreen(page, 'Rate Limiter');
   await button(page, 'Move down').click();
-  await expectText(page.getByRole('alert'), /^Rows are waiting at Rate Limiter, so it cannot be moved/);
+  await expectText(page.getByRole('alert'), /^Rows are waiting at "?Rate Limiter"?, so it cannot be moved/);
   await field(page, 'Rows').fill('1.5');
   await expectText(region(page, 'What this rate means').getByRole('status'), /^Rows must be a whole number/);
   await button(page, 'Workflow settings').click();
@@ -240,7 +245,7 @@ test('a step with a reference to nothing is not set up, and no run starts until 
   await openScreen(page, 'HTTP API Call');
   await field(page, 'Body 1 value').fill('{{Email}}');
   await save(page);
-  await expectText(page.getByRole('main'), /did you mean \{\{input\.email\}\}.*no run can start/i);
+  await expectText(page.getByRole('main'), /did you mean "?\{\{input\.email\}\}.*no run can start/i);
   await expectText(page.getByRole('navigation'), 'Not set up');
   await openScreen(page, 'Sheet');
   await expectText(page.getByRole('main'), 'HTTP API Call is not set up');

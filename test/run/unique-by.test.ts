@@ -68,10 +68,15 @@ test("a stored run is taken over with its day's count, less its repeats, and new
   expect([last.code, listed(last), job.arrived()]).toEqual([0, 'fe', 'abcdef']);
 });
 
-test('a changed file without unique_by says first that it sends all, and both runs can be taken over later', async () => {
+test('a changed file without unique_by is sent only with --restart, and both runs can be taken over later', async () => {
   const job = await jobOf();
   expect((await job.send('ab')).stderr).not.toContain('unique_by');
-  expect((await job.send('bcd')).stderr).toMatch(/^Warning: .*Every row is sent.*unique_by.*\nNew run/m);
+  expect(await job.send('bcd')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/twice.*unique_by.*--restart/),
+  });
+  expect(job.arrived()).toBe('ab');
+  await job.send('bcd', '--restart');
   job.use('Row Number');
   await job.send('ab');
   const second = await job.send('bcd');

@@ -260,5 +260,11 @@ describe('a secret and a host from a row', () => {
     expect(await outcome({ headers, allowed_hosts: ['127.0.0.1'] })).toEqual(passed);
     expect(await outcome({ headers }, (url) => [callStep(url)])).toEqual(passed);
     expect(await outcome({})).toEqual(passed);
+
+    const authorized = (value: string) => outcome({ headers: [{ name: 'Authorization', value }] });
+    expect((await authorized('Bearer typed-in'))[0]).toMatch(/^host_not_allowed/);
+    expect((await outcome({ query_params: [{ name: 'api_key', value: 'typed-in' }] }))[0]).toMatch(/^host_not_allowed/);
+    expect(await authorized('Bearer {{input.n}}')).toEqual(passed);
+    expect(await outcome({ query_params: [{ name: 'author', value: 'Ada' }] })).toEqual(passed);
   });
 });

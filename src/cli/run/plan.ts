@@ -9,8 +9,9 @@ import { rowsTaken, uniqueNameOf } from './unique-by';
 import { count, plural } from './wording';
 import { badFile } from './workflow-file';
 
-const SENDS_AGAIN = 'Warning: this name was run before with another file. Every row is sent, also those of that file.';
-const HOW_TO_SEND_ONCE = 'To send only new rows, add "unique_by" to the workflow file and run it on that file first.';
+const WOULD_SEND_AGAIN =
+  'this name was run before with another file, so a row that is in both would be sent twice. To send only new rows, ' +
+  'add "unique_by" and run it on that file first. To send every row, add --restart, or change the name.';
 
 export interface Plan {
   /** The stored run that it goes on with. With none, it starts afresh. */
@@ -24,7 +25,7 @@ export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise
   const rowsToSend = rowsTaken(job);
   const afresh = { rowsToSend, messages: [`New run: ${plural(rowsToSend, 'row')} through ${chainOf(steps)}.`] };
   if (!stored) {
-    if (job.isNameKnown && !options.restart) afresh.messages.unshift(`${SENDS_AGAIN} ${HOW_TO_SEND_ONCE}`);
+    if (job.isNameKnown && !options.restart) throw badFile(job.workflow.path, [WOULD_SEND_AGAIN]);
     return afresh;
   }
   // A run that has not been taken over yet has no unique column.

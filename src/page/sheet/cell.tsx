@@ -1,7 +1,5 @@
-import type { CellStatus, CellView, RowStatus, RowView } from '../../engine/views';
+import type { CellStatus, CellView, RowStatus } from '../../engine/views';
 import { asText, count, moment } from '../format';
-import type { Step } from '../workflow/context';
-import { withTitles } from '../workflow/titles';
 
 export const STATUS_LABELS: Record<CellStatus | 'pending', string> = {
   pending: 'Not run',
@@ -41,17 +39,7 @@ export function StatusPill({ status, cell }: { status: keyof typeof STATUS_LABEL
   );
 }
 
-/** A row's cell, in the page's words. Once a call has been made, an error may quote the reply, which stays as it is. */
-export function cellAt(row: RowView, step: Step, steps: Step[]): CellView | undefined {
-  const cell = row.cells[step.action_instance_id];
-  if (!cell) return undefined;
-  const { error, reason, attempts } = cell;
-  return {
-    ...cell,
-    error: error && !attempts ? withTitles(error, steps) : error,
-    reason: reason && withTitles(reason, steps),
-  };
-}
+export const reasonText = (reason: string): string => reason.replace(/\brun_if\.$/, '“Run only if”.');
 
 export const hasUnknownOutcome = (cell?: CellView): boolean => cell?.error?.startsWith('outcome_unknown') ?? false;
 
@@ -75,7 +63,7 @@ export function describeCell({
   }
   // The pill beside this text says "Failed" already.
   if (error) return errorText(error).replace(/^Failed: /, '');
-  if (reason) return reason;
+  if (reason) return reasonText(reason);
   if (warning) return warning;
   if (status !== 'complete') return '';
   const { released_at, ...others } = outputs;

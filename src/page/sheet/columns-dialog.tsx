@@ -34,7 +34,7 @@ export function ColumnsDialog({ onClose }: { onClose: () => void }) {
     const users = steps.filter((step) => usesColumn(step, name)).map(({ title }) => title);
     ask({
       title: `Remove the column ${name}?`,
-      consequence: `It leaves the sheet and the export. ${users.length > 0 ? 'These steps use it, and would read a blank in its place:' : 'No step uses it.'}`,
+      consequence: `It leaves the sheet and the export. ${users.length > 0 ? 'These steps use it, and would take no row until you mend them:' : 'No step uses it.'}`,
       points: users,
       verb: 'Remove column',
       act: () => apply(api.removeColumn(name)),

@@ -4,7 +4,7 @@ import type { RowView } from '../../engine/views';
 import { cellText, count } from '../format';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
-import { cellAt, describeCell, StatusPill } from './cell';
+import { describeCell, StatusPill } from './cell';
 import { PAGE_SIZE, type RowsWanted, useRowPages } from './row-pages';
 
 /** The same as `--row-height` in sheet.css. */
@@ -73,8 +73,8 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
         const text = Object.hasOwn(row.inputs, name) ? cellText(row.inputs[name]) : '';
         return <td title={text}>{text}</td>;
       },
-      (step) => {
-        const cell = cellAt(row, step, steps);
+      ({ action_instance_id }) => {
+        const cell = row.cells[action_instance_id];
         const text = cell && cellText(describeCell(cell));
         const status = cell?.status ?? (row.row_status === 'pending' && 'pending');
         return (

@@ -5,7 +5,7 @@ import { Dialog } from '../ui/dialog';
 import { Icon } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { findObstacle, useWorkflow } from '../workflow/context';
-import { cellAt, describeCell, errorText, hasUnknownOutcome, StatusPill } from './cell';
+import { describeCell, errorText, hasUnknownOutcome, reasonText, StatusPill } from './cell';
 import { listProblems, retryRow, startRows } from './run-questions';
 import { UnknownOutcome } from './unknown-outcome';
 
@@ -63,7 +63,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
       {row && <Values values={row.inputs} />}
       {row &&
         steps.map((step) => {
-          const cell = cellAt(row, step, steps);
+          const cell = row.cells[step.action_instance_id];
           return (
             <section key={step.action_instance_id} class="row-step stack" aria-label={step.title}>
               <header class="line">
@@ -74,7 +74,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
               {cell?.waiting_for && <p>Waits {describeCell(cell)}.</p>}
               {cell?.error && <p class="error">{errorText(cell.error)}</p>}
               {hasUnknownOutcome(cell) && <UnknownOutcome step={step} />}
-              {cell?.reason && <p>{cell.reason}</p>}
+              {cell?.reason && <p>{reasonText(cell.reason)}</p>}
               {cell?.warning && <p class="warning">{cell.warning}</p>}
               {cell?.outputs && <Values values={cell.outputs} />}
               {step.action.has_preview && cell?.status !== 'complete' && <RequestText step={step} rowId={rowId} />}

@@ -5,7 +5,7 @@ import { parseTemplate } from '../../plugin/references';
 import { asText } from '../format';
 
 /** With `same`, typed text is text, and a lone reference keeps the type of its value. */
-export type ValueType = TypeName | 'text' | 'same';
+export type ValueType = TypeName | 'same';
 
 export const TYPE_LABELS: Record<ValueType, string> = {
   same: 'As it is',

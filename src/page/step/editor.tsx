@@ -4,7 +4,7 @@ import { SharedLimitPreview } from '../shared-limits/in-workflow';
 import { IconButton } from '../ui/icon';
 import { NameDialog } from '../ui/name-dialog';
 import { ErrorNotice, Notice } from '../ui/notice';
-import { hasBrokenReference, type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
+import { hasFault, type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { StepForm } from './form';
 import { RatePreview } from './rate-preview';
 import { References, useReferences } from './reference-input';
@@ -57,7 +57,7 @@ export function StepEditor({ step }: { step: Step }) {
       {step.problems.map(({ message }) => (
         <Notice tone="warning">{message}</Notice>
       ))}
-      {hasBrokenReference(step) && (
+      {hasFault(step) && (
         <p class="muted">Until that is mended, no run can start, and rows that are under way wait at this step.</p>
       )}
       {isRenaming && (

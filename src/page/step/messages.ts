@@ -7,7 +7,7 @@ const QUOTED = /("(?:[^"\\]|\\.)*")/;
 /** "The name of line 1", "The variable of condition 1 in group 2". */
 function describePlace(path: string, input: ActionInput): string {
   const [first, ...inner] = [...path.matchAll(/\d+/g)].map(([index]) => Number(index) + 1);
-  if ((input.type as string) === 'list') return `Entry ${first}`;
+  if (input.type === 'list') return `Entry ${first}`;
   const part = /\.(\w+)$/.exec(path)?.[1];
   const item = { conditions: 'group', reply_rules: 'rule' }[input.type as string] ?? 'line';
   const where = inner.length > 0 ? `condition ${inner.at(-1)} in ${item} ${first}` : `${item} ${first}`;

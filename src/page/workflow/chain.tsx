@@ -5,7 +5,7 @@ import { goTo, linkTo } from '../routes';
 import { Icon, IconButton, type IconName } from '../ui/icon';
 import { Menu } from '../ui/menu';
 import { ErrorNotice, Notice } from '../ui/notice';
-import { hasBrokenReference, missingLabels, type Step, useWorkflow, useWorkflowTask } from './context';
+import { hasFault, missingLabels, type Step, useWorkflow, useWorkflowTask } from './context';
 import { placeFor } from './placement';
 import { WorkflowSettings } from './settings-dialog';
 
@@ -55,7 +55,7 @@ export function Chain({ current }: { current?: Step }) {
   function remark(step: Step): string | undefined {
     if (drafts[step.action_instance_id]) return 'Unsaved changes';
     if (step.missing_inputs.length > 0) return `Needs ${missingLabels(step)}`;
-    if (hasBrokenReference(step)) return 'Not set up: mend a reference';
+    if (hasFault(step)) return 'Not set up';
     if (step.problems.length > 0) return countOf(step.problems.length, 'problem');
     return step.limiter?.paused ? 'Paused' : undefined;
   }

@@ -6,7 +6,6 @@ import { type Action, call, isNotFound, type LimiterStatus, type SheetApi } from
 import { type Task, useTask } from '../hooks';
 import type { Draft } from '../step/draft';
 import type { Question } from '../ui/dialog';
-import { withTitles } from './titles';
 
 export interface Step extends NodeView {
   action: Action;
@@ -61,15 +60,13 @@ export async function loadSnapshot(workflowId: string, api: SheetApi, catalogue:
     api.graph(),
     api.summary(),
   ]);
-  const loading = nodes.map(async (node): Promise<Step> => {
+  const steps = nodes.map(async (node): Promise<Step> => {
     const action = catalogue.find(({ action_id }) => action_id === node.action_id)!;
     const title = stepTitle(node.action_instance_id, node.display_name, action.name);
     const limiter = action.is_limiter ? await api.limiter(node.action_instance_id).catch(unlessRemoved) : undefined;
     return { ...node, action, title, limiter };
   });
-  const steps = await Promise.all(loading);
-  for (const problem of steps.flatMap(({ problems }) => problems)) problem.message = withTitles(problem.message, steps);
-  return { workflow, columns, summary, steps };
+  return { workflow, columns, summary, steps: await Promise.all(steps) };
 }
 
 export const missingLabels = ({ action, missing_inputs }: Step): string =>
@@ -78,9 +75,9 @@ export const missingLabels = ({ action, missing_inputs }: Step): string =>
     .map(({ label }) => label)
     .join(' and ');
 
-/** A step that reads something which is not there counts as not set up, like one that lacks an input. */
-export const hasBrokenReference = ({ problems }: Step): boolean =>
-  problems.some(({ code }) => code === 'unresolved_reference');
+/** A step with a reference to nothing, or a value that is no longer allowed, counts as not set up, like one that lacks an input. */
+export const hasFault = ({ problems }: Step): boolean =>
+  problems.some(({ code }) => code === 'unresolved_reference' || code === 'invalid_value');
 
 /** Why no row should start yet: it would fail, or go out under settings other than those on the screen. */
 export function findObstacle({ steps, drafts }: OpenWorkflow): { text: string; step?: Step } | undefined {
@@ -88,7 +85,7 @@ export function findObstacle({ steps, drafts }: OpenWorkflow): { text: string; s
   for (const step of steps) {
     if (drafts[step.action_instance_id]) return { step, text: `${step.title} has unsaved changes.` };
     if (step.missing_inputs.length > 0) return { step, text: `${step.title} needs its ${missingLabels(step)}.` };
-    if (hasBrokenReference(step)) return { step, text: `${step.title} is not set up: it has a reference to nothing.` };
+    if (hasFault(step)) return { step, text: `${step.title} is not set up, so no run can start.` };
   }
   return undefined;
 }

@@ -8,7 +8,6 @@ import { Confirm, type Question } from '../ui/dialog';
 import { Pending, StaleNotice } from '../ui/notice';
 import { Chain } from './chain';
 import { loadSnapshot, type OpenWorkflow, WorkflowContext } from './context';
-import { withTitles } from './titles';
 
 interface WorkflowProps {
   workflowId: string;
@@ -50,10 +49,7 @@ export function Workflow({ workflowId, stepId, catalogue }: WorkflowProps) {
     ask,
     setDraft: (id, update) => setDrafts((all) => ({ ...all, [id]: update(all[id]) })),
     async apply(change) {
-      const result = await change.catch((error: Error) => {
-        error.message = withTitles(error.message, data.steps);
-        throw error;
-      });
+      const result = await change;
       await reload();
       setRevision((current) => current + 1);
       return result;
