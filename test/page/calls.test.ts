@@ -106,7 +106,7 @@ test('a row whose outcome is unknown says what to check, and is sent again only 
   await button(page, 'Close').click();
 
   await button(page, 'Retry failures (1)').click();
-  await expectText(page.getByRole('dialog'), 'A retry leaves out 1 of 1 failed row');
+  await expectText(page.getByRole('dialog'), 'A retry leaves out 1 failed row');
   await button(page, 'Retry it anyway').click();
   await expectText(region(page, 'Progress'), '2 done');
 });

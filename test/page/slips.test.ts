@@ -246,6 +246,7 @@ test('a step with a reference to nothing is not set up, and no run starts until 
   await field(page, 'Body 1 value').fill('{{Email}}');
   await save(page);
   await expectText(page.getByRole('main'), /did you mean "?\{\{input\.email\}\}.*no run can start/i);
+  await expectText(region(page, 'Request preview'), 'sends nothing until it is mended');
   await expectText(page.getByRole('navigation'), 'Not set up');
   await openScreen(page, 'Sheet');
   await expectText(page.getByRole('main'), 'HTTP API Call is not set up');

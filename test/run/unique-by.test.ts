@@ -109,7 +109,7 @@ test.each([
 
 test('a run is taken over once, so --restart forgets its rows too', async () => {
   const job = await jobOf();
-  for (const file of ['a', 'b']) await job.send(file);
+  for (const file of ['a', 'b']) await job.send(file, '--restart');
   job.use('Row Number');
   await job.send('a');
   expect((await job.send('b', '--dry-run')).stderr).toContain('taken over');

@@ -27,13 +27,15 @@ export async function retryFailures(open: OpenWorkflow): Promise<unknown> {
   const { rows_failed: failed, rows_may_have_arrived: doubtful } = await api.failures();
   if (doubtful === 0) return startRows(open, () => api.runFailed(true));
   const others = { verb: `Retry the other ${count(failed - doubtful)}`, act: () => apply(api.runFailed(true)) };
+  const isSome = doubtful < failed;
+  const subject = isSome ? `${count(doubtful)} of them` : failed === 1 ? 'It' : 'Each';
   return ask({
-    title: `A retry leaves out ${count(doubtful)} of ${countOf(failed, 'failed row')}`,
+    title: `A retry leaves out ${isSome ? `${count(doubtful)} of ` : ''}${countOf(failed, 'failed row')}`,
     consequence:
-      `${count(doubtful)} of them may have arrived: the call was sent, but no clear answer came back. ${RISK} ` +
+      `${subject} may have arrived: the call was sent, but no clear answer came back. ${RISK} ` +
       'Look in the destination’s own records first. You can then open such a row, and retry it alone.',
     points: listProblems(steps),
-    alternative: failed > doubtful ? others : undefined,
+    alternative: isSome ? others : undefined,
     verb: failed > 1 ? `Retry all ${count(failed)} anyway` : 'Retry it anyway',
     act: () => apply(api.runFailed(false)),
   });

@@ -1,7 +1,7 @@
 import { useState } from 'preact/hooks';
 import { useLoad } from '../hooks';
 import { Notice } from '../ui/notice';
-import { missingLabels, type Step, useWorkflow } from '../workflow/context';
+import { hasFault, missingLabels, type Step, useWorkflow } from '../workflow/context';
 
 /** The request that a step would send for a row under its saved settings. Nothing is sent. */
 export function RequestText({ step, rowId }: { step: Step; rowId: string }) {
@@ -9,9 +9,10 @@ export function RequestText({ step, rowId }: { step: Step; rowId: string }) {
   const isComplete = step.missing_inputs.length === 0;
   const { data, error } = useLoad(
     async () => (isComplete ? api.preview(step.action_instance_id, rowId) : undefined),
-    [rowId, revision, isComplete],
+    [rowId, revision, step.revision, isComplete],
   );
   if (!isComplete) return <p class="muted">Save the step’s {missingLabels(step)} to see its request.</p>;
+  if (hasFault(step)) return <p class="muted">The step sends nothing until it is mended.</p>;
   if (error) return <Notice tone="warning">{error.message}</Notice>;
   if (!data) return null;
   return (
