@@ -19,16 +19,22 @@ export function useLoad<Data>(
   { everyMs, settleMs = 0 }: { everyMs?: number; settleMs?: number } = {},
 ): Loaded<Data> & { reload: () => Promise<void> } {
   const [state, setState] = useState<Loaded<Data>>({});
-  const latest = useRef({ load, turn: 0, wanted: new AbortController() }).current;
+  const latest = useRef({ load, turn: 0, answered: 0, wanted: new AbortController() }).current;
   latest.load = load;
 
   async function reload(): Promise<void> {
     const turn = ++latest.turn;
+    // An answer counts even if a later load has begun, or a form would show its old values just after it was saved.
+    function show(update: (state: Loaded<Data>) => Loaded<Data>): void {
+      if (turn <= latest.answered) return;
+      latest.answered = turn;
+      setState(update);
+    }
     try {
       const data = await latest.load(latest.wanted.signal);
-      if (turn === latest.turn) setState({ data });
+      show(() => ({ data }));
     } catch (error) {
-      if (turn === latest.turn) setState(({ data }) => ({ data, error: error as Error }));
+      show(({ data }) => ({ data, error: error as Error }));
     }
   }
 
@@ -41,7 +47,7 @@ export function useLoad<Data>(
     }
     return () => {
       live = false;
-      latest.turn++;
+      latest.answered = latest.turn;
       latest.wanted.abort();
       latest.wanted = new AbortController();
       clearTimeout(timer);
