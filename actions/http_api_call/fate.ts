@@ -3,7 +3,6 @@ import type { Outcome, RunContext, Tries } from '../../src/plugin/action';
 import { BACKOFF_MAX_MS, BACKOFF_START_MS, type Feedback } from '../../src/plugin/feedback';
 import type { TableVerdict } from '../../src/http/replies/table';
 
-const MAX_REFUSALS = 20;
 const WHAT_TO_CHECK = 'Check at the destination whether it took effect, and send it again only if not.';
 const WHAT_THE_SETTING_DOES =
   'If a repeat does no harm at this API, turn on "Safe to repeat" (safe_to_repeat), and such calls are retried.';
@@ -68,9 +67,7 @@ function nextFor(attempt: Attempt, { tries: before, retryWaitsMs }: History): Fa
 function refused({ summary, quote, feedback }: Attempt, before: Tries): Fate {
   const tries = oneMore(before, 'refusals');
   const waitMs = feedback.holdMs ?? Math.min(BACKOFF_START_MS * 2 ** before.refusals, BACKOFF_MAX_MS);
-  if (tries.refusals < MAX_REFUSALS) return { type: 'retry', waitMs, tries, feedback };
-  const error = `Refused ${MAX_REFUSALS} times: ${summary}.${quote}`;
-  return { type: 'fail', error, tries, feedback: { ...feedback, failure: `${summary}.` } };
+  return { type: 'retry', waitMs, tries, feedback, error: `Refused ${tries.refusals} times: ${summary}.${quote}` };
 }
 
 function outcomeUnknown({ summary, quote, feedback }: Attempt, tries: Tries, advice: string): Fate {

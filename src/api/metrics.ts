@@ -62,12 +62,17 @@ async function addSharedLimits(registry: Registry, engine: Engine): Promise<void
   const used = gauge('shared_limit_used_ratio', "How much of a rule's max its window holds.", 'rule');
   const learned = gauge('shared_limit_learned_ratio', "The learnt pace, as a share of the rules' own.");
   const waiting = gauge('shared_limit_waiting', 'Rows and calls that wait, over all members.');
+  const paused = gauge('shared_limit_paused', '1 while the shared limit is paused.');
+  const held = gauge('shared_limit_held', '1 while the destination holds it, or one of its keys.');
 
   for (const { name, settings, status } of await engine.sharedLimits.list()) {
     const labels = { shared_limit: name };
     learned.set(labels, status.learned_share);
     waiting.set(labels, status.waiting);
+    paused.set(labels, Number(status.paused));
+    held.set(labels, Number(status.held_until !== null));
     status.used?.forEach((amount, index) => {
+      if (amount === null) return;
       const { max, of = 'calls', per } = settings.rules[index]!;
       used.set({ ...labels, rule: `${max} ${of} per ${per}` }, amount / max);
     });

@@ -15,8 +15,8 @@ export class LimiterControls {
     return this.control(workflowId, stepId, true);
   }
 
-  resume(workflowId: string, stepId: string): Promise<GateStatus> {
-    return this.control(workflowId, stepId, false);
+  resume(workflowId: string, stepId: string, { keepsHolds = false } = {}): Promise<GateStatus> {
+    return this.control(workflowId, stepId, false, keepsHolds);
   }
 
   async releases(workflowId: string, stepId: string): Promise<ReleasesView> {
@@ -26,10 +26,15 @@ export class LimiterControls {
     return readReleases(this.context, chain, stepId);
   }
 
-  private async control(workflowId: string, stepId: string, paused?: boolean): Promise<GateStatus> {
+  private async control(
+    workflowId: string,
+    stepId: string,
+    paused?: boolean,
+    keepsHolds?: boolean,
+  ): Promise<GateStatus> {
     const chain = await this.context.chain(workflowId);
     const gate = this.context.gateOf(chain.step(stepId));
-    if (paused !== undefined) await gate.setPaused(chain.keyOf(stepId), paused);
+    if (paused !== undefined) await gate.setPaused(chain.keyOf(stepId), paused, keepsHolds);
     return gate.status(chain.keyOf(stepId));
   }
 }

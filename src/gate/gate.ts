@@ -15,6 +15,8 @@ export interface Flight {
   releasedAtMs: number;
   /** The row has come back from an earlier flight. */
   wasReleasedBefore: boolean;
+  /** The step at which one more refusal fails the row. */
+  lastChanceAt?: string;
   /** The row's record, read from the limiter's `source` at the moment of release. */
   data: string | undefined;
   depart: Departure;
@@ -75,6 +77,8 @@ export interface GateStatus {
   paused: boolean;
   paused_reason: string | null;
   paused_lanes: number;
+  /** What the row that goes next waits for. Null if none waits. */
+  waiting_for: WaitingFor | null;
   held_until: string | null;
   held_reason: string | null;
   next_release_at: string | null;
@@ -123,7 +127,8 @@ export interface Gate {
   counts(limiterId: string): Promise<GateCounts | undefined>;
   /** True in just one of the processes that release rows. It needs no write. */
   isFirstWorker(): Promise<boolean>;
-  setPaused(limiterId: string, paused: boolean): Promise<void>;
+  /** A resume ends every hold too, unless it `keepsHolds`. */
+  setPaused(limiterId: string, paused: boolean, keepsHolds?: boolean): Promise<void>;
   /** Deletes what removed limiters have left behind. */
   purge(): Promise<void>;
   start(worker: GateWorker): void;

@@ -5,13 +5,16 @@ const filesIn = (folder: string, names: string[]) => names.map((name) => join(__
 
 const SLOT_FILES = [
   ...filesIn('turn', ['leases', 'nudges']),
-  ...filesIn('.', ['holds']),
+  ...filesIn('.', ['holds', 'blame']),
   ...filesIn('limiter', ['packing']),
-  ...filesIn('shared', ['shared-limits', 'window-log', 'shared-budget', 'learning', 'shared-holds', 'estimates']),
-  ...filesIn('shared', ['fair-share', 'places', 'slots']),
+  ...filesIn('shared', ['shared-limits', 'accounts', 'window-log', 'shared-budget', 'learning', 'shared-holds']),
+  ...filesIn('shared', ['places', 'estimates', 'fair-share', 'slots', 'settling']),
 ];
 
-const FLIGHT_FILES = [...SLOT_FILES, ...filesIn('limiter', ['budget', 'limiters', 'lanes', 'feedback', 'flights'])];
+const FLIGHT_FILES = [
+  ...SLOT_FILES,
+  ...filesIn('limiter', ['budget', 'limiters', 'lanes', 'feedback', 'refusals', 'flights']),
+];
 const CHANNEL = filesIn('turn', ['channel']);
 
 /** Shared limits alone: they know nothing of lanes. */

@@ -6,7 +6,7 @@ import { warn } from './options';
 import { isoTime } from '../plugin/values';
 import type { Recipient } from '../gate/limiter/releaser';
 import type { News, Release } from '../gate/limiter/turn';
-import { reportOf } from '../gate/turn/reports';
+import { reportOf, type Report } from '../gate/turn/reports';
 import { costError, readCosts } from '../gate/shared/cost';
 import { GiveUp } from './give-up';
 import { refusalOf, RetryLater } from './retry-later';
@@ -57,7 +57,8 @@ export class Delivery<Data> implements Recipient {
       return { how: 'ok', report: costs && reportOf(this.store, { verdict: 'ok' }, { costs }) };
     } catch (thrown) {
       if (this.isAborted) return undefined;
-      if (thrown instanceof RetryLater) return { how: 'again', report: reportOf(this.store, refusalOf(thrown)) };
+      if (thrown instanceof RetryLater)
+        return this.refused(row, release, reportOf(this.store, refusalOf(thrown)), thrown);
       const isFinal = thrown instanceof GiveUp;
       if (!isFinal && row.attempt < maxAttempts) return { how: 'failed' };
       return this.giveUp(row, isFinal ? (thrown.cause ?? thrown) : thrown);
@@ -65,7 +66,8 @@ export class Delivery<Data> implements Recipient {
   }
 
   /** Does with a row what the reply to its call asks for. */
-  private async follow(response: Response, row: Row<Data>, { shared }: Release): Promise<News> {
+  private async follow(response: Response, row: Row<Data>, release: Release): Promise<News> {
+    const { shared } = release;
     // Some APIs send a 200 at once and their error much later. A body that never ends must not cost the row an attempt.
     const waitMs = mayHideFailure(response) ? this.options.releaseTimeoutMs : undefined;
     const reading = new AbortController();
@@ -79,15 +81,22 @@ export class Delivery<Data> implements Recipient {
 
     // The server that redirected may have done the work, whatever the next one answers.
     const isUnknown = name === 'outcome_unknown' || (response.redirected && name !== 'fail');
-    if (!isUnknown && (name === 'slow_down' || name === 'pause')) return { how: 'again', report: report() };
+    if (!isUnknown && name === 'pause') return { how: 'again', report: report() };
     const isRetry = !isUnknown && name === 'retry';
     if (isRetry && row.attempt < this.options.maxAttempts) return { how: 'failed', report: report() };
 
     const error = isUnknown
       ? new RowgateError('outcome_unknown', `The call may have taken effect, so it was not made again. ${words}`)
       : new RowgateError('call_failed', `The destination answered ${words}`);
+    Object.assign(error, { response });
+    if (!isUnknown && name === 'slow_down') return this.refused(row, release, report(), error);
     const failure = isRetry ? `the destination answered HTTP ${response.status}.` : feedback.failure;
-    return { ...(await this.giveUp(row, Object.assign(error, { response }))), report: report({ failure }) };
+    return { ...(await this.giveUp(row, error)), report: report({ failure }) };
+  }
+
+  /** A refusal spends no attempt. But a row that is refused for ever, while the others get through, is given up. */
+  private async refused(row: Row<Data>, { lastChanceAt }: Release, report: Report, error: Error): Promise<News> {
+    return lastChanceAt === undefined ? { how: 'again', report } : { ...(await this.giveUp(row, error)), report };
   }
 
   private async giveUp(row: Row<Data>, error: unknown): Promise<News> {

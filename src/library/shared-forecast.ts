@@ -6,17 +6,18 @@ import { Calendar } from '../gate/calendar/calendar';
 import { HORIZON_MS, type LaneHistory, type OnRun, type Rows } from '../gate/calendar/projection';
 import { Estimate } from '../gate/outlook/estimate';
 import { costError } from '../gate/shared/cost';
-import { compile, type CompiledLimit } from '../gate/shared/rules';
+import { compile, ruleSetOf, type RuleSet } from '../gate/shared/rules';
 import { readSettings } from '../gate/shared/settings';
 
 export interface SharedRules {
-  limit: CompiledLimit;
+  ruleSet: RuleSet;
   cost: Cost;
 }
 
 /** Reads the limit that checked inputs name. A cost that is not a plain number is not known, which earns a warning. */
 export function readSharedRules(inputs: Values, limits: Values, warnings: Problem[]): SharedRules {
-  const limit = compile(readSettings(own(limits, inputs.shared_limit as string)));
+  const settings = readSettings(own(limits, inputs.shared_limit as string));
+  const { limit } = compile(settings);
   const stated = (inputs.cost ?? []) as { name: string; value: string }[];
   const costs = Object.entries(limit.units).flatMap(([unit, { max }]): [string, number][] => {
     const amount = toNumber(stated.find(({ name }) => name === unit)?.value ?? '');
@@ -29,13 +30,14 @@ export function readSharedRules(inputs: Values, limits: Values, warnings: Proble
     const { message } = costError({ code: 'cost_too_high', unit, max, amount });
     throw refusal([{ field: 'cost', code: 'invalid_value', message }]);
   });
-  return { limit, cost: Object.fromEntries(costs) };
+  // For one lane, a rule for each key is like any other.
+  return { ruleSet: ruleSetOf(settings.rules), cost: Object.fromEntries(costs) };
 }
 
 /** Gives a function that does what `playForward` does, under the shared limit as well. */
-export function sharedPlayer(calendar: Calendar, history: LaneHistory, { limit, cost }: SharedRules) {
+export function sharedPlayer(calendar: Calendar, history: LaneHistory, { ruleSet, cost }: SharedRules) {
   const member = { calendar, cost, history, calls: 0, priority: 0, holdUntil: 0, callsPerGap: 1, callsPerDailyRow: 1 };
-  const estimate = new Estimate(limit, [member]);
+  const estimate = new Estimate(ruleSet, [member]);
   return ({ count, from, horizon }: Rows, onRun: OnRun): boolean => {
     member.calls = count;
     for (const run of estimate.runsOf(member, from, horizon))

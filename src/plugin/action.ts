@@ -105,7 +105,8 @@ export type Outcome =
   | { type: 'stop'; reason: string }
   /**
    * Run the cell again after `waitMs`, in a new slot if a limiter paces the row. With a limiter, a `refused` or `pause`
-   * verdict sends the row straight back to the front, since its whole lane waits. With none, `pause` fails with `error`.
+   * verdict sends the row straight back to the front, since its whole lane waits. With none, `pause` fails with `error`,
+   * and so does the last refusal that a row is allowed.
    */
   | ({ type: 'retry'; waitMs: number; tries: Tries; error?: string } & Unsuccessful)
   /** `mayHaveArrived`: the call may have taken effect, and only a user who asks for that may have it made again. */

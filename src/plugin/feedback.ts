@@ -2,6 +2,8 @@
 
 export const BACKOFF_START_MS = 1000;
 export const BACKOFF_MAX_MS = 5 * 60_000;
+/** The last of so many refusals ends a call. For a row behind a limiter, refusals.lua has the rule and the number. */
+export const MOST_REFUSALS = 20;
 export const MAX_HOLD_MS = 24 * 3_600_000;
 
 export interface Feedback {

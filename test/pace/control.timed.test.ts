@@ -90,7 +90,7 @@ test('max_in_flight lets no more calls be open at the destination than it says',
 test('deleted rows use no slot: of 100 at 1 a second, the last goes a second after the first', async () => {
   const clock = await injectedClock(START);
   const store = clock.store('workflows');
-  const { sheet, rowIds, sent, releasedAt } = await backlog({ requests: '1', per: 'second' }, 100, { store });
+  const { sheet, rowIds, sent, releasedAt } = await backlog({ requests: '3600', per: 'hour' }, 100, { store });
   await sheet.post('/rows/delete', { row_ids: rowIds.slice(1, 99) });
   await clock.set(START + 1000);
 

@@ -72,3 +72,62 @@ test('a row that states no cost is released with none, or its workflow would tak
 
   expect(sim.calls.map(({ cost }) => cost)).toEqual([undefined]);
 });
+
+describe('one reply or one call does not wreck the limit', () => {
+  const perHour = { max: 1000, per: 'hour', of: 'tokens', read_from: 'usage' };
+
+  test("a cost above the rule's max counts as that max, with a warning, and a resume forgives it", async () => {
+    const replies = [{ costs: { tokens: 1e9 } }];
+    const sim = await simulation({ rules: [perHour] }, () => replies.shift() ?? { costs: { tokens: 1 } });
+    await sim.add('a', 2);
+    await sim.run(1000);
+    expect(await sim.status()).toMatchObject({ used: [1000], warning: /more at usage than a rule ever allows/ });
+    await sim.setPaused(false);
+    await sim.run(1);
+
+    expect(sim.times()).toEqual([0, 1000]);
+    expect((await sim.status()).warning).toBeUndefined();
+  });
+
+  test('three replies in a row with no cost give the warning, also after one had it', async () => {
+    const replies = [{ costs: { tokens: 1 } }];
+    const sim = await simulation({ rules: [perHour] }, () => replies.shift());
+    await sim.add('a', 4);
+    await sim.run();
+
+    expect((await sim.status()).warning).toMatch(/nothing at usage/);
+  });
+
+  test('while no cost is known, a call that has taken 10 s no longer blocks the next', async () => {
+    const sim = await simulation({ rules: [perHour] }, () => ({ afterMs: 60_000 }));
+    await sim.add('a', 3);
+    await sim.run(30_000);
+
+    expect(sim.times()).toEqual([0, 10_000, 20_000]);
+  });
+
+  test("a call does not wait out the pace of a lower priority's cost", async () => {
+    const sim = await simulation({ rules: [{ max: 1000, per: 'minute', of: 'tokens' }] });
+    await sim.add('low', [{ cost: { tokens: 500 } }, { cost: { tokens: 1 } }], { priority: 'low' });
+    await sim.run(1000);
+    await sim.add('high', [{ cost: { tokens: 10 } }, { cost: { tokens: 10 } }], { priority: 'high' });
+    await sim.run();
+
+    expect(sim.calls.map(({ at, member }) => `${at} ${member}`)).toEqual([
+      '0 low',
+      '1000 high',
+      '1601 high',
+      '31213 low',
+    ]);
+  });
+
+  test("a call that cannot fit until a quota's end lets cheaper ones of other members go", async () => {
+    const sim = await simulation({ rules: [{ max: 100, per: 'day', of: 'tokens' }] });
+    await sim.add('dear', [{ cost: { tokens: 60 } }, { cost: { tokens: 60 } }], { priority: 'high' });
+    await sim.run(1000);
+    await sim.add('cheap', [{ cost: { tokens: 10 } }, { cost: { tokens: 10 } }]);
+    await sim.run(1000);
+
+    expect(sim.calls.map(({ member }) => member)).toEqual(['dear', 'cheap', 'cheap']);
+  });
+});

@@ -71,9 +71,11 @@ export async function simulation(settings: object, destination: Destination = ()
     const { afterMs = 0, costs, ...feedback } = reply;
     const report = reportOf(store, { verdict: 'ok', ...feedback }, { costs });
     calls.push({ ...sent, reply });
+    const isLast = report.verdict === 'refused' && release.lastChanceAt !== undefined;
+    if (isLast) failed.push(release);
     member.ends.push({
       at: now + afterMs,
-      end: updateOf(release, { how: report.verdict === 'ok' ? 'ok' : 'again', report }),
+      end: updateOf(release, { how: report.verdict === 'ok' ? 'ok' : isLast ? 'done' : 'again', report }),
     });
   }
 
@@ -112,7 +114,7 @@ export async function simulation(settings: object, destination: Destination = ()
   /** Adds rows to a member, which it first makes if it is new. */
   async function add(id: string, rows: number | { key?: string; cost?: object }[], inputs: object = {}) {
     if (!members.has(id)) {
-      await library.configure(id, { inputs: { shared_limit: NAME, ...inputs } });
+      await library.configure(id, { inputs: { shared_limit: NAME, ...inputs } as never });
       const owned = new OwnedLimiter(id, () => {});
       members.set(id, { owned, turns: new LimiterTurns(store), dueAt: now, ends: [], isFrozen: false });
     }
@@ -132,6 +134,7 @@ export async function simulation(settings: object, destination: Destination = ()
     add,
     run,
     configure,
+    resumeMember: (id: string) => library.resume(id).then(wakeAll),
     setPaused: (paused: boolean) => limits.setPaused(NAME, paused).then(wakeAll),
     /** A frozen member takes no turns. */
     freeze: (id: string, isFrozen = true) => void (members.get(id)!.isFrozen = isFrozen),

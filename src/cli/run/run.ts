@@ -142,7 +142,7 @@ async function send(job: Job): Promise<number> {
     await applySteps(sheet, steps);
     await queueStoredRows(job, sheet);
     for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {
-      if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId);
+      if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId, { keepsHolds: true });
     }
     if (!(await storeAndSend(job, sheet))) return EXIT_UNFINISHED;
     stoppedBecause = await watch(sheet, progress, signal).catch(async (error: unknown) => {

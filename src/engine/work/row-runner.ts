@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Outcome } from '../../plugin/action';
+import { MOST_REFUSALS } from '../../plugin/feedback';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { atRest, SKIPPED_BY_RUN_IF, type Row, type Step } from '../model';
@@ -159,6 +160,8 @@ export class RowRunner {
         row.cells[step.id] = { status: 'condition_not_met', reason: outcome.reason };
         return this.end();
       case 'retry':
+        if (this.isLastRefusal(step, outcome, isPaced))
+          return this.act(step, { ...outcome, type: 'fail', error: outcome.error! });
         return isPaced ? this.retryInLane(step, outcome) : this.retryAlone(step, outcome);
       case 'fail': {
         const { error, tries, mayHaveArrived } = outcome;
@@ -167,6 +170,12 @@ export class RowRunner {
         if (!step.continue_workflow_if_action_fails || this.context.gates.has(step.actionId)) this.end();
       }
     }
+  }
+
+  /** A limiter knows whether other rows get through, and so whether the refusals are this row's own fault. */
+  private isLastRefusal(step: Step, { feedback, tries }: Retry, isPaced: boolean): boolean {
+    if (feedback?.verdict !== 'refused') return false;
+    return isPaced ? this.writer.flight?.lastChanceAt === step.id : tries.refusals >= MOST_REFUSALS;
   }
 
   /** After a refusal the whole lane waits. After a failure only this row does, and stays in flight meanwhile. */

@@ -1,5 +1,5 @@
 import type { Cost } from '../../plugin/action';
-import type { Feedback } from '../../plugin/feedback';
+import { MOST_REFUSALS, type Feedback } from '../../plugin/feedback';
 import type { Store } from '../../store/store';
 import { LATE_AFTER_MS } from '../turn/lateness';
 import type { StoreClock } from '../turn/store-clock';
@@ -7,14 +7,11 @@ import { reportOf } from '../turn/reports';
 import type { CheckedOptions } from './options';
 import type { LimitFacts, Slot, Update } from './turn';
 
-/** The last of so many refusals goes to the caller. */
-const MAX_REFUSALS = 20;
-
 /** The instance, as its attempts see it. */
 export interface AttemptOwner {
   store: Store;
   clock: StoreClock;
-  tell(attempt: Attempt, update: Update): void;
+  tell(update: Update): void;
 }
 
 /** One attempt at a call, from its slot on. It keeps a place in flight until it is finished. */
@@ -38,19 +35,19 @@ export class Attempt {
 
   /** Whether a refusal of this attempt is followed by another. */
   get mayRepeat(): boolean {
-    return this.call.refusals + 1 < MAX_REFUSALS;
+    return this.call.refusals + 1 < MOST_REFUSALS;
   }
 
   /** The call is leaving now. If that is late, the destination counts it from now, and so must the limit. */
   readonly leaves = (): void => {
     if (this.isOver || this.lateMs <= LATE_AFTER_MS.sharedLimit) return;
     this.leftAt = Math.floor(this.owner.clock.now());
-    this.owner.tell(this, { slot: this.slot, leftAt: this.leftAt });
+    this.owner.tell({ slot: this.slot, leftAt: this.leftAt });
   };
 
   /** The head of a reply says that nothing remains, and its body may take minutes. */
   reportUsedUp(usedUp: Feedback['usedUp']): void {
-    if (usedUp && !this.isOver) this.owner.tell(this, { slot: this.slot, usedUp });
+    if (usedUp && !this.isOver) this.owner.tell({ slot: this.slot, usedUp });
   }
 
   /** An attempt that is over ignores this. Without `feedback`, the call keeps what it was charged. */
@@ -66,6 +63,6 @@ export class Attempt {
   private end(update: Omit<Update, 'slot'>): void {
     if (this.isOver) return;
     this.isOver = true;
-    this.owner.tell(this, { slot: this.slot, ...update });
+    this.owner.tell({ slot: this.slot, ...update });
   }
 }

@@ -10,14 +10,14 @@ import { closed, notConfigured } from './errors';
 import { Attempt, type AttemptOwner } from './attempt';
 import type { Call, Group } from './group';
 import type { CheckedOptions } from './options';
+import { Parties } from './parties';
+import { Passing } from './passing';
 import { CallerTurns, type Answer, type LimitFacts, type Update } from './turn';
-import { Waiting } from './waiting';
+import { BATCH_MS, Waiting } from './waiting';
 
 /** A call's end that frees nothing is told in the next turn, if there is one this soon. */
 const END_WITHIN_MS = 10;
 const GROUPS_PER_TURN = 40;
-/** A request covers the slots of this long, which is as far as the limit lets a late member catch up. */
-const BATCH_MS = 10;
 
 /** What an attempt gives when it was refused and its call should wait for another slot. */
 export const AGAIN = Symbol('again');
@@ -36,7 +36,8 @@ export class Callers {
   private readonly turns: CallerTurns;
   private readonly loop: TurnLoop<Update>;
   private readonly waiting = new Waiting(() => this.loop.wake());
-  private readonly owner: AttemptOwner;
+  private readonly parties: Parties;
+  private readonly passing: Passing;
   /** Calls under way, by priority and by the name under which they took their places. */
   private readonly flying = [0, 0, 0];
   private readonly flyingAs = new Map<string, number>();
@@ -58,7 +59,8 @@ export class Callers {
       takeTurn: () => this.takeTurn(),
       report: (error) => store.report(error),
     });
-    this.owner = { store, clock: this.turns.channel.clock, tell: (attempt, update) => this.tell(attempt, update) };
+    this.parties = new Parties(this.turns.channel.clock);
+    this.passing = new Passing(this.waiting, this.parties);
   }
 
   /** Runs `send` at a slot. It must finish its attempt, now or later, unless it throws. */
@@ -114,6 +116,7 @@ export class Callers {
       call.resolve = resolve;
       call.reject = reject;
       this.waiting.add(call, { isBack, countsCosts: this.countsCosts });
+      this.passing.admit(call);
     });
   }
 
@@ -121,9 +124,15 @@ export class Callers {
     return this.limit !== undefined && Object.keys(this.limit.units).length > 0;
   }
 
-  private tell(attempt: Attempt, update: Update): void {
+  private tell(call: Call, attempt: Attempt, update: Update): void {
     const { how, report } = update;
-    if (report?.verdict === 'refused') this.refused.add(attempt.slot.key);
+    if (report?.verdict === 'refused') {
+      this.refused.add(attempt.slot.key);
+      update.refusal = this.parties.describe(call, !this.waiting.hasOthersLike(call));
+    } else if (report?.verdict === 'ok') {
+      this.parties.noteSuccess(call, attempt.slot.at);
+      this.passing.callSuspects(true);
+    }
     if (how) this.count(attempt, -1);
     // A group that waits for this instance's own places, or for a true cost, was told to come back only in a second.
     const freesRoom = how === 'unused' || (how === 'ended' && this.limit?.endsFreeRoom);
@@ -152,7 +161,7 @@ export class Callers {
         groups = waiting.takeDue(GROUPS_PER_TURN);
       }
       const firsts = groups.map((group) => group.peek(mostFor(group) + 1));
-      const { now, limit, process, answers } = await turns.take({
+      const { now, limit, process, answers, refusals } = await turns.take({
         requests: groups.map((group, index) => ({
           priority: group.priority,
           key: group.account,
@@ -162,6 +171,7 @@ export class Callers {
         isPerKey: waiting.isPerKey,
         waiting: waiting.counts,
         flying,
+        parties: this.parties.members,
         processes: this.flyingAs.keys(),
       });
 
@@ -169,8 +179,20 @@ export class Callers {
       const before = this.limit;
       this.limit = limit;
       if (!limit) waiting.rejectAll(notConfigured(this.options.name), callsMade);
+      if (refusals.sent.length > 0) {
+        const refused = this.parties.noteWeighed(refusals.sent, refusals.weighed, now);
+        this.passing.afterRefusals(
+          refused,
+          refusals.weighed.some(({ culprit }) => culprit && culprit !== 'row'),
+        );
+      }
       groups.forEach((group, index) => this.follow(group, firsts[index]!, answers[index], now, process));
       if (limit && limit.rev !== before?.rev) waiting.restart(limit.isPerKey);
+      if (before && limit?.resumes !== before.resumes) {
+        this.parties.forget();
+        this.passing.review();
+      }
+      this.passing.callSuspects(false);
       // While it has calls, it keeps its lease, and so also sees changed settings.
       if (waiting.size > 0 || this.flyingAs.size > 0) this.loop.turnWithin(beatMsOf(this.store.timings.leaseMs));
     } catch (error) {
@@ -197,9 +219,10 @@ export class Callers {
     taken.forEach(({ slot, problem }, index) => {
       const call = firsts[index]!;
       if (!slot) return void (call.lane && waiting.reject(call, costError(problem!)));
-      const attempt = new Attempt(this.owner, call, slot, limit, process);
+      const owner: AttemptOwner = { store: this.store, clock, tell: (update) => this.tell(call, attempt, update) };
+      const attempt = new Attempt(owner, call, slot, limit, process);
       this.count(attempt, 1);
-      if (!call.lane) return attempt.giveBack();
+      if (call.lane?.group !== group) return attempt.giveBack();
       waiting.remove(call);
       call.resolve!(attempt);
     });
@@ -208,7 +231,9 @@ export class Callers {
     group.gapMs = gapMs;
     group.earliestAt = clock.sendTimeFor(Math.max(earliestAt, now));
     if (at > now) waiting.judge(group, limit.units, firsts[taken.length]);
-    waiting.follow(group, at > now ? clock.sendTimeFor(at) : 0);
+    const waitsForAll = limit.isPerKey && answer.waitsForAll === true && group.size > 0;
+    const asksAgain = waiting.takeTurnsAtAll(group, { waitsForAll, hadSlot: taken.length > 0, gapMs: limit.gapMs });
+    waiting.follow(group, at <= now ? 0 : asksAgain ? clock.sendTimeFor(at) : Infinity);
   }
 }
 

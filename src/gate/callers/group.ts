@@ -78,6 +78,10 @@ export class Group {
     else if (hadTurn) this.order.insert(lane);
   }
 
+  has(key: string): boolean {
+    return this.lanes.has(key);
+  }
+
   /** The calls that go next, in order. */
   peek(count: number): Call[] {
     const calls: Call[] = [];

@@ -24,7 +24,7 @@ type Parser = (chunk: Uint8Array) => void;
 type OnCosts = (costs: Cost | undefined) => void;
 
 function jsonParser(units: Units, onCosts: OnCosts): Parser {
-  const paths = Object.values(units).flatMap(({ readFrom }) => (readFrom ? [`$.${readFrom}`] : []));
+  const paths = Object.values(units).flatMap(({ readFrom = [] }) => readFrom.map((path) => `$.${path}`));
   const parser = new JSONParser({ paths, keepStack: false, stringBufferSize: 64 * 1024 });
   parser.onValue = ({ value, key, stack }) => {
     const keys = [...stack.slice(1).map((parent) => parent.key), key];

@@ -7,6 +7,7 @@ import type { Units } from '../shared/rules';
 import { PRIORITIES } from '../shared/types';
 import { Channel } from '../turn/channel';
 import type { Report } from '../turn/reports';
+import type { Party, Refusal } from './parties';
 
 /** As slots.lua made it. It goes back whole. */
 export interface Slot {
@@ -23,6 +24,7 @@ export interface Update {
   usedUp?: Feedback['usedUp'];
   how?: 'ended' | 'unused';
   report?: Report;
+  refusal?: Refusal;
 }
 
 /** For a group: the costs of its first calls, of which `most` may have a slot. With none, the group no longer waits. */
@@ -38,6 +40,7 @@ export interface Answer {
   taken: { slot?: Slot; problem?: CostProblem }[];
   /** If a call is left: when to request again, the earliest that its slot can come, and the least gap between slots. */
   at?: number;
+  waitsForAll?: boolean;
   earliestAt?: number;
   gapMs?: number;
 }
@@ -45,8 +48,15 @@ export interface Answer {
 export interface LimitFacts {
   rev: string;
   units: Units;
+  /** It has rules for each key. */
   isPerKey: boolean;
   isPaused?: true;
+  /** How often its holds have been ended. */
+  resumes: number;
+  /** The least time between two slots of its rules for all. */
+  gapMs: number;
+  /** Its `reply_rules` as JSON. */
+  replyRules?: string;
   /** The end of a call can let another go sooner. */
   endsFreeRoom: boolean;
 }
@@ -56,6 +66,7 @@ interface Reply {
   limit?: LimitFacts;
   /** Empty if the limit is paused, or the groups were not drawn up by its `per_key`. */
   answers: Answer[];
+  weighed?: (Refusal & { culprit?: 'row' | 'lane' | 'member' })[];
 }
 
 interface Turn {
@@ -64,6 +75,7 @@ interface Turn {
   /** By priority. */
   waiting: number[];
   flying: number[];
+  parties: (Party | undefined)[];
   /** The names under which calls that are still under way took their places. */
   processes: Iterable<string>;
 }
@@ -88,7 +100,7 @@ export class CallerTurns {
     this.process = this.channel.newName();
   }
 
-  async take({ requests, isPerKey, waiting, flying, processes }: Turn) {
+  async take({ requests, isPerKey, waiting, flying, parties, processes }: Turn) {
     const { channel, name, process } = this;
     const members = Object.entries(PRIORITIES).map(([word, priority]) => ({
       id: channel.process + priority,
@@ -96,11 +108,13 @@ export class CallerTurns {
       priority,
       waiting: waiting[priority],
       flying: flying[priority],
+      party: parties[priority],
     }));
     const aliases = [...new Set([process, ...processes])];
     const { reply, updates } = await channel.take<Reply>({ name, members, requests, isPerKey }, aliases);
     for (const { slot, leftAt } of updates) if (leftAt) slot.chargedAt = reply.now;
     if (reply.hasForgotten) this.process = channel.newName();
-    return { now: reply.now, limit: reply.limit, process, answers: asList(reply.answers) };
+    const refusals = { sent: updates.flatMap(({ refusal }) => refusal ?? []), weighed: asList(reply.weighed) };
+    return { now: reply.now, limit: reply.limit, process, answers: asList(reply.answers), refusals };
   }
 }

@@ -18,6 +18,16 @@ const JUDGE_AGAIN_MS = 1000;
 const POLL_MS = 1000;
 const POLL_MS_PER_GROUP = 10;
 
+/** A request covers the slots of this long, which is as far as the limit lets a late member catch up. */
+export const BATCH_MS = 10;
+
+interface TurnAtAll {
+  waitsForAll: boolean;
+  hadSlot: boolean;
+  /** The least time between two slots of the rules for all. */
+  gapMs: number;
+}
+
 const groupName = (priority: number, account: string) => `${priority}${account}`;
 
 /** A cost that is not stated is estimated, and may then be anything. */
@@ -35,6 +45,10 @@ export class Waiting {
   readonly counts = [0, 0, 0];
   private readonly groups = new Map<string, Group>();
   private readonly due = this.counts.map(() => new Set<Group>());
+  /** The calls that others are to pass (passing.ts). They keep their deadlines and signals, and request nothing. */
+  private readonly asideGroup = new Group(0, '');
+  /** By priority: the groups that wait only for the rules for all, in the order of their turns. */
+  private readonly waitingForAll = this.counts.map(() => new Set<Group>());
   /** One listener for a signal, however many calls share it: adding each one searches all the others. */
   private readonly bySignal = new Map<AbortSignal, Set<Call>>();
   /** Why the last turn failed, if it did. */
@@ -45,6 +59,10 @@ export class Waiting {
 
   get size(): number {
     return this.counts.reduce((sum, count) => sum + count);
+  }
+
+  get asideCount(): number {
+    return this.asideGroup.size;
   }
 
   get hasDue(): boolean {
@@ -82,6 +100,30 @@ export class Waiting {
     if (group.size === 0 && !hadTurn) this.wake(group);
   }
 
+  setAside(call: Call): void {
+    const { group } = call.lane!;
+    if (group === this.asideGroup) return;
+    group.remove(call, false);
+    this.asideGroup.add(call, false);
+    if (group.size === 0) this.wake(group);
+  }
+
+  bringBack(call: Call): void {
+    this.asideGroup.remove(call, false);
+    const group = this.place(call, call.refusals > 0);
+    group.judgedFor = -Infinity;
+    this.wake(group);
+  }
+
+  aside(): Call[] {
+    return this.asideGroup.all();
+  }
+
+  /** Whether another call of this one's key and priority waits for a slot. */
+  hasOthersLike({ options }: Call): boolean {
+    return this.groups.get(groupName(options.priority, this.accountOf(options.key)))?.has(options.key) ?? false;
+  }
+
   reject(call: Call, error: unknown): void {
     this.remove(call, false);
     call.reject!(error);
@@ -89,7 +131,7 @@ export class Waiting {
 
   /** Rejects the calls up to a number. */
   rejectAll(error: Error, upTo = Infinity): void {
-    for (const call of this.all()) if (call.number <= upTo) this.reject(call, error);
+    for (const call of [...this.inGroups(), ...this.aside()]) if (call.number <= upTo) this.reject(call, error);
   }
 
   /** Higher priorities come first. Each group must then be given to `follow` or `wake`. */
@@ -114,7 +156,25 @@ export class Waiting {
     else group.timer = setTimeout(() => this.wake(group), Math.ceil(ms));
   }
 
+  /**
+   * Keys take turns at the rules for all. The groups that wait for those stand in a line, and only as many as can soon
+   * have a slot keep asking, so that a thousand keys cost no more than ten. Tells whether this group is among those.
+   */
+  takeTurnsAtAll(group: Group, { waitsForAll, hadSlot, gapMs }: TurnAtAll): boolean {
+    const line = this.waitingForAll[group.priority]!;
+    const hasLeft = (hadSlot || !waitsForAll) && line.delete(group);
+    if (waitsForAll) line.add(group);
+    let left = Math.ceil(BATCH_MS / gapMs);
+    for (const other of line) {
+      if (other === group) return true;
+      if (hasLeft) this.wake(other);
+      if (--left <= 0) break;
+    }
+    return !waitsForAll;
+  }
+
   wake(group: Group): void {
+    if (group === this.asideGroup) return;
     clearTimeout(group.timer);
     this.due[group.priority]!.add(group);
     this.onDue();
@@ -156,9 +216,9 @@ export class Waiting {
   /** The settings have changed, so no earlier answer stands. */
   restart(isPerKey: boolean): void {
     if (isPerKey !== this.isPerKey) {
-      const calls = this.all();
+      const calls = this.inGroups();
       for (const group of this.groups.values()) clearTimeout(group.timer);
-      for (const groups of [this.groups, ...this.due]) groups.clear();
+      for (const groups of [this.groups, ...this.due, ...this.waitingForAll]) groups.clear();
       this.isPerKey = isPerKey;
       for (const call of calls) this.place(call, false);
     }
@@ -167,6 +227,10 @@ export class Waiting {
       for (const call of group.all()) group.unjudged.add(call);
       this.wake(group);
     }
+  }
+
+  inGroups(): Call[] {
+    return [...this.groups.values()].flatMap((group) => group.all());
   }
 
   turnBegins(): void {
@@ -180,10 +244,6 @@ export class Waiting {
 
   private accountOf(key: string): string {
     return this.isPerKey ? key : '';
-  }
-
-  private all(): Call[] {
-    return [...this.groups.values()].flatMap((group) => group.all());
   }
 
   private place(call: Call, isBack: boolean): Group {

@@ -55,8 +55,11 @@ export class Limiters {
     });
   }
 
-  async setPaused(id: string, paused: boolean): Promise<void> {
-    if (!(await this.call<boolean>('limiter.pause', { id, paused }))) throw notConfigured(id);
+  /** A resume also ends the holds that its rows wait for, those of its shared limit too, unless it `keepsHolds`. */
+  async setPaused(id: string, paused: boolean, keepsHolds = false): Promise<void> {
+    const reply = await this.call<{ sharedLimit?: string } | false>('limiter.pause', { id, paused, keepsHolds });
+    if (!reply) throw notConfigured(id);
+    if (reply.sharedLimit && !paused && !keepsHolds) await this.call('shared.endHolds', { name: reply.sharedLimit });
   }
 
   /** From the back, so that the gate does not meanwhile release rows that are about to be cancelled. */

@@ -36,9 +36,11 @@ export interface Release {
   /** The cost that the row stated, if its limiter draws on a shared limit. */
   cost?: Cost;
   /** Its slot of that limit: whose account it came from, and the time until the next. */
-  shared?: { account: string; gapMs: number; units: Units; endsFreeRoom: boolean };
+  shared?: { account: string; gapMs: number; units: Units; endsFreeRoom: boolean; replyRules?: string };
   /** The row has no slot, and must be failed. */
   problem?: CostProblem;
+  /** The step at which one more refusal fails the row. In the library that is `''`. */
+  lastChanceAt?: string;
   /** When its call left, if that was late. */
   leftAt?: number;
   /** Its slot of a shared limit is for a call, and none has left on it so far. */

@@ -64,8 +64,8 @@ export class WorkflowGate implements Gate {
     return (await this.releaser?.isFirstProcess()) ?? true;
   }
 
-  setPaused(id: string, paused: boolean): Promise<void> {
-    return this.limiters.setPaused(id, paused);
+  setPaused(id: string, paused: boolean, keepsHolds?: boolean): Promise<void> {
+    return this.limiters.setPaused(id, paused, keepsHolds);
   }
 
   remove(id: string): Effect {
@@ -114,6 +114,7 @@ export class WorkflowGate implements Gate {
       shared: (shared ?? problem) && { cost, problem: problem && `${problem.code}: ${costError(problem).message}` },
       releasedAtMs,
       wasReleasedBefore: releasedAtMs !== release.slotAt,
+      lastChanceAt: release.lastChanceAt,
       data,
       depart: async (opening) => {
         const goes = await depart(opening);

@@ -7,7 +7,7 @@ import { own } from '../../plugin/values';
 import { asList } from '../../store/store';
 import type { Calendar } from '../calendar/calendar';
 import type { LaneHistory } from '../calendar/projection';
-import { CALLS, type CompiledLimit } from '../shared/rules';
+import { CALLS, type RuleSet } from '../shared/rules';
 import type { BudgetView } from '../shared/types';
 import { NOTHING, RuleWindow, type Run } from './window';
 
@@ -43,11 +43,11 @@ export class Estimate {
   private at: number;
 
   constructor(
-    private readonly limit: CompiledLimit,
+    private readonly ruleSet: Pick<RuleSet, 'rules' | 'msEach' | 'leastGapMs'>,
     private readonly members: Member[],
     private readonly account: BudgetView = { nextAt: 0, share: 1, logs: {} },
   ) {
-    this.windows = limit.rules.map((rule) => new RuleWindow(rule, asList(account.logs[rule.id] ?? []))).reverse();
+    this.windows = ruleSet.rules.map((rule) => new RuleWindow(rule, asList(account.logs[rule.id] ?? []))).reverse();
     this.weightsMs = new Map(members.map((member) => [member, this.weightMs(member.cost)]));
     this.at = account.nextAt;
   }
@@ -91,7 +91,7 @@ export class Estimate {
 
   /** How long a call takes up at the even pace, as in shared-budget.lua. */
   private weightMs(cost: Cost): number {
-    const { msEach, leastGapMs } = this.limit;
+    const { msEach, leastGapMs } = this.ruleSet;
     const byCost = Math.max(...Object.entries(msEach).map(([unit, ms]) => (own(cost, unit) ?? 0) * ms));
     return Math.max(byCost, byCost > 0 && leastGapMs ? leastGapMs : msEach[CALLS]!) / this.account.share;
   }

@@ -3,7 +3,6 @@ import { asList } from '../../store/store';
 import type { GateStatus, Position, WaitingFor } from '../gate';
 import { calendarFor } from '../calendar/calendar';
 import { slotAt, type LaneHistory } from '../calendar/projection';
-import type { CompiledLimit } from '../shared/rules';
 import { Timetable } from './timetable';
 import type { Competition } from '../shared/types';
 
@@ -17,8 +16,10 @@ export interface LineView extends LaneHistory {
   holdUntil: number;
   heldReason?: string;
   pausedReason?: string;
-  /** Present if its rows wait for slots of a shared limit. `competition` is an index into the snapshot's list. */
-  place?: { competition: number; lanesAhead: number; callsAhead: number; callsPerRow: number };
+  /** Its rows wait aside, each for a time of its own, and hold up no other. */
+  isAside?: true;
+  /** Where it stands at each account of a shared limit. `competition` is an index into the snapshot's list. */
+  standings?: { competition: number; lanesAhead: number; callsAhead: number; callsPerRow: number }[];
 }
 
 /** A limiter as one script saw it. */
@@ -34,7 +35,7 @@ export interface Snapshot {
     isMember?: true;
   };
   /** The shared limit that it names, if that exists. */
-  shared?: { limit: CompiledLimit & { isPaused?: true }; competitions: Competition[] };
+  shared?: { isPaused?: true; competitions: Competition[] };
 }
 
 export interface StatusSnapshot extends Snapshot {
@@ -55,8 +56,8 @@ export class Outlook {
   constructor(private readonly snapshot: Snapshot) {}
 
   position(line: LineView, position: number): Position {
-    if (this.isPaused(line)) return { position, expected_release_at: null, waiting_for: 'paused' };
-    return { position, expected_release_at: timeOrNull(this.slotAt(line, position)), waiting_for: this.obstacle(line) };
+    const at = this.isPaused(line) ? undefined : this.slotAt(line, position);
+    return { position, expected_release_at: timeOrNull(at), waiting_for: this.obstacle(line) };
   }
 
   status({ lines: read, latestHold, pause, unread }: StatusSnapshot): GateStatus & { given_up: number } {
@@ -64,15 +65,17 @@ export class Outlook {
     const lines = [...asList(read), ...(unread?.line ? [unread.line] : [])];
     let held = latestHold && latestHold.holdUntil > now ? latestHold : undefined;
     let [nextAt, drainsAt] = [Infinity, unread?.mayBePaused ? Infinity : 0];
+    let next: LineView | undefined;
     for (const line of lines) {
-      if (line.holdUntil > (held?.holdUntil ?? now)) held = line;
+      if (!line.isAside && line.holdUntil > (held?.holdUntil ?? now)) held = line;
       if (line.waiting === 0) continue;
       const isPaused = this.isPaused(line);
-      if (!isPaused) nextAt = Math.min(nextAt, this.slotAt(line, 1));
+      const at = isPaused ? Infinity : this.slotAt(line, 1);
+      if (!next || at < nextAt || this.isPaused(next)) [next, nextAt] = [line, at];
       if (drainsAt < Infinity) drainsAt = isPaused ? Infinity : Math.max(drainsAt, this.slotAt(line, line.waiting));
     }
     // However the unread rows are spread, the last of them needs the limiter's last slot of its shared limit.
-    const placed = unread && lines.find(({ place }) => place);
+    const placed = unread && lines.find(({ standings }) => asList(standings).length > 0);
     if (placed && drainsAt < Infinity) drainsAt = Math.max(drainsAt, this.sharedSlotAt(placed, Infinity));
     return {
       waiting: limiter.waiting,
@@ -81,6 +84,7 @@ export class Outlook {
       paused: pause.isShown,
       paused_reason: pause.reason ?? null,
       paused_lanes: pause.lanes,
+      waiting_for: next ? this.obstacle(next) : null,
       held_until: timeOrNull(held?.holdUntil),
       held_reason: held?.heldReason ?? null,
       next_release_at: timeOrNull(nextAt),
@@ -91,7 +95,7 @@ export class Outlook {
 
   private isPaused(line: LineView): boolean {
     const { limiter, shared } = this.snapshot;
-    return Boolean(limiter.isPaused ?? shared?.limit.isPaused ?? line.pausedReason !== undefined);
+    return Boolean(limiter.isPaused ?? shared?.isPaused ?? line.pausedReason !== undefined);
   }
 
   /** The line's own gap and calendar count from the time at which a shared limit lets its first row go. */
@@ -102,17 +106,15 @@ export class Outlook {
     return Math.max(slotAt(calendarFor(inputs), line, from, position) ?? Infinity, this.sharedSlotAt(line, position));
   }
 
-  private sharedSlotAt({ place }: LineView, position: number): number {
+  private sharedSlotAt({ standings }: LineView, position: number): number {
     const { now, limiter, shared } = this.snapshot;
     if (!shared) return limiter.isMember ? Infinity : 0;
-    if (!place) return 0;
-    const { competition, lanesAhead, callsAhead, callsPerRow } = place;
-    let timetable = this.timetables.get(competition);
-    if (!timetable) {
-      timetable = new Timetable(shared.limit, shared.competitions[competition]!, now);
+    const times = asList(standings).map(({ competition, lanesAhead, callsAhead, callsPerRow }) => {
+      const timetable = this.timetables.get(competition) ?? new Timetable(shared.competitions[competition]!, now);
       this.timetables.set(competition, timetable);
-    }
-    return timetable.timeOf(callsAhead + (position - 1) * callsPerRow + 1, lanesAhead);
+      return timetable.timeOf(callsAhead + (position - 1) * callsPerRow + 1, lanesAhead);
+    });
+    return Math.max(0, ...times);
   }
 
   /** What stands between the line and its next slot. */
@@ -120,6 +122,7 @@ export class Outlook {
     const { inputs, now } = this.snapshot;
     const calendar = calendarFor(inputs);
     const { date, isOpen, gapMs, dailyLimit = Infinity, maxInFlight = Infinity } = calendar.spanAt(now);
+    if (this.isPaused(line)) return 'paused';
     if (line.holdUntil > now) return 'hold';
     if (line.date === date && line.used >= dailyLimit) return 'daily_limit';
     if (!isOpen || !calendar.spanAt(Math.max(now, line.last + gapMs)).isOpen) return 'send_hours';

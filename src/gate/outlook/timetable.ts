@@ -2,7 +2,6 @@
 import { asList } from '../../store/store';
 import { calendarFor } from '../calendar/calendar';
 import { HORIZON_MS } from '../calendar/projection';
-import type { CompiledLimit } from '../shared/rules';
 import type { BacklogView, Competition } from '../shared/types';
 import { Estimate, sum, type Member } from './estimate';
 import { NOTHING, type Run } from './window';
@@ -24,11 +23,11 @@ export class Timetable {
   /** The runs that have been needed so far, each with the number of the limiter's calls before it and through it. */
   private readonly runs: (Run & { part: number; before: number; through: number })[] = [];
 
-  constructor(limit: CompiledLimit, { account, own, others }: Competition, now: number) {
+  constructor({ ruleSet, account, own, others }: Competition, now: number) {
     const member = memberOf(own);
     // Several lanes do not share one gap: all may go at once. The outlook applies each lane's own gap afterwards.
     if (member.callsPerGap > own.callsPerRow) member.callsPerGap = Infinity;
-    const estimate = new Estimate(limit, [member, ...asList(others).map(memberOf)], account);
+    const estimate = new Estimate(ruleSet, [member, ...asList(others).map(memberOf)], account);
     [this.backlog, this.total] = [own, member.calls];
     this.upcoming = estimate.runsOf(member, now, now + HORIZON_MS);
   }

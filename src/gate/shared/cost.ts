@@ -62,10 +62,15 @@ export function resolveCost(input: { name: string; value: string }[], lookup: Lo
 export function readCosts(units: Units, reply: unknown): Cost | undefined {
   if (typeof reply !== 'object' || reply === null) return undefined;
   const lookup = lookupIn({ reply: reply as Values });
-  const entries = Object.entries(units).flatMap(([unit, { readFrom }]): [string, number][] => {
-    const value = readFrom && lookup({ text: readFrom, source: 'reply', path: readFrom.split('.') });
+  const amountAt = (path: string) => {
+    const value = lookup({ text: path, source: 'reply', path: path.split('.') });
     const amount = typeof value === 'number' || typeof value === 'string' ? toNumber(toText(value)) : undefined;
-    return amount !== undefined && amount >= 0 ? [[unit, amount]] : [];
+    return amount !== undefined && amount >= 0 ? [amount] : [];
+  };
+  const entries = Object.entries(units).flatMap(([unit, { readFrom = [] }]): [string, number][] => {
+    const amounts = readFrom.flatMap(amountAt);
+    const sum = amounts.reduce((total, amount) => total + amount, 0);
+    return amounts.length > 0 ? [[unit, Math.min(sum, Number.MAX_VALUE)]] : [];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

@@ -1,7 +1,8 @@
 /** Turns a shared limit's settings into the numbers that the gate works with. */
 import { MARGIN_MS } from '../calendar/margin';
 import { DAY_MS, MINUTE_MS, WallClock } from '../calendar/wall-clock';
-import { MAX_CALLS_PER_SECOND, windowMsOf, type Rule, type SharedLimitSettings } from './settings';
+import { own } from '../../plugin/values';
+import { isForEachKey, MAX_CALLS_PER_SECOND, windowMsOf, type Rule, type SharedLimitSettings } from './settings';
 
 /** The unit of a rule that names none. */
 export const CALLS = '';
@@ -20,54 +21,91 @@ export interface CompiledRule {
   timezone?: string;
 }
 
-/** For each unit but calls: the dearest call that can ever go, and where a reply states the true cost. */
-export type Units = Record<string, { max: number; readFrom?: string }>;
+/** For each unit but calls: the dearest call that any key can ever make, and where a reply states the true cost. */
+export type Units = Record<string, { max: number; readFrom?: string[] }>;
 
-export interface CompiledLimit {
+/** The rules that one account keeps to. */
+export interface RuleSet {
   rules: CompiledRule[];
   /** Changes when the rules do. */
   rulesRev: string;
-  units: Units;
   /** The even pace: the time for one of each unit. Calls always have one. */
   msEach: Record<string, number>;
   /** Present if no rule paces calls. It stands in for their default pace where another unit paces the call. */
   leastGapMs?: number;
   /** The window in which the pace is learnt. */
   periodMs: number;
-  isPerKey: boolean;
+}
+
+export interface CompiledLimit {
+  /** A limit has one of these, or both. */
+  forAll?: RuleSet;
+  forKey?: RuleSet;
+  units: Units;
   learns: boolean;
   maxInFlight?: number;
+  /** The limit's `reply_rules` as JSON. The gate only passes them on. */
+  replyRules?: string;
 }
 
 export const ruleId = (rule: Rule) => JSON.stringify([rule.of ?? CALLS, rule.timezone ?? windowMsOf(rule.per)]);
 
-export function compile(settings: SharedLimitSettings): CompiledLimit {
+const isPaced = ({ per }: Rule) => windowMsOf(per) <= LONGEST_PACED_MS;
+
+/** `hasDefaultPace` is false where other rules of the limit set a pace, so that these need not. */
+export function ruleSetOf(typed: Rule[], hasDefaultPace = true): RuleSet {
   const byId = new Map<string, CompiledRule>();
-  const units = new Map<string, Units[string]>();
-  for (const rule of settings.rules) {
+  for (const rule of typed) {
     const { of: unit = CALLS, timezone } = rule;
     const [id, windowMs] = [ruleId(rule), windowMsOf(rule.per)];
     const max = Math.min(rule.max, byId.get(id)?.max ?? Infinity);
     byId.set(id, { id, unit, max, windowMs, paddedMs: windowMs + MARGIN_MS, timezone });
-    const known = units.get(unit);
-    if (unit === CALLS) continue;
-    units.set(unit, { max: Math.min(max, known?.max ?? Infinity), readFrom: rule.read_from ?? known?.readFrom });
   }
   const rules = [...byId.values()].sort((a, b) => a.windowMs - b.windowMs || a.id.localeCompare(b.id));
   const pacers = rules.filter(
     (rule) => rule.windowMs <= LONGEST_PACED_MS && rules.find(({ unit }) => unit === rule.unit) === rule,
   );
+  const leastGapMs = 1000 / MAX_CALLS_PER_SECOND;
+  const paces = Object.fromEntries(pacers.map(({ unit, paddedMs, max }) => [unit, paddedMs / max]));
   return {
     rules,
     rulesRev: rules.map(({ id, max }) => id + max).join(),
-    units: Object.fromEntries(units),
-    msEach: { [CALLS]: DEFAULT_GAP_MS, ...Object.fromEntries(pacers.map((r) => [r.unit, r.paddedMs / r.max])) },
-    leastGapMs: pacers.some(({ unit }) => unit === CALLS) ? undefined : 1000 / MAX_CALLS_PER_SECOND,
+    msEach: { [CALLS]: hasDefaultPace ? DEFAULT_GAP_MS : leastGapMs, ...paces },
+    leastGapMs: CALLS in paces ? undefined : leastGapMs,
     periodMs: Math.max(pacers[0]?.windowMs ?? 0, SHORTEST_PERIOD_MS),
-    isPerKey: settings.per_key ?? false,
+  };
+}
+
+function unitsOf(rules: Rule[]): Units {
+  const units = new Map<string, Units[string]>();
+  for (const { of: unit, max, max_by_key = {}, read_from } of rules) {
+    if (unit === undefined) continue;
+    const known = units.get(unit);
+    const highest = Math.max(max, ...Object.values(max_by_key));
+    const readFrom = read_from === undefined ? known?.readFrom : [read_from].flat();
+    units.set(unit, { max: Math.min(highest, known?.max ?? Infinity), readFrom });
+  }
+  return Object.fromEntries(units);
+}
+
+/** Also gives the `plans`: a rule set of its own for each key that `max_by_key` names. */
+export function compile(settings: SharedLimitSettings): { limit: CompiledLimit; plans: Record<string, RuleSet> } {
+  const forKey = settings.rules.filter((rule) => isForEachKey(settings, rule));
+  const forAll = settings.rules.filter((rule) => !isForEachKey(settings, rule));
+  const setFor = (key?: string) =>
+    ruleSetOf(
+      forKey.map((rule) => ({ ...rule, max: (key !== undefined && own(rule.max_by_key ?? {}, key)) || rule.max })),
+      forAll.length === 0,
+    );
+  const keys = new Set(forKey.flatMap(({ max_by_key = {} }) => Object.keys(max_by_key)));
+  const limit = {
+    forAll: forAll.length > 0 ? ruleSetOf(forAll, !forKey.some(isPaced)) : undefined,
+    forKey: forKey.length > 0 ? setFor() : undefined,
+    units: unitsOf(settings.rules),
     learns: settings.learn ?? true,
     maxInFlight: settings.max_in_flight,
   };
+  return { limit, plans: Object.fromEntries([...keys].map((key) => [key, setFor(key)])) };
 }
 
 const YEARS_AHEAD = 30;

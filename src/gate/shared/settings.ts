@@ -15,6 +15,8 @@ export interface Rule {
   of?: string;
   read_from?: string;
   timezone?: string;
+  per_key?: boolean;
+  max_by_key?: Record<string, number>;
 }
 
 export interface SharedLimitSettings {
@@ -24,6 +26,10 @@ export interface SharedLimitSettings {
   learn?: boolean;
   upstream?: string;
 }
+
+/** `per_key` on the limit means on every rule. */
+export const isForEachKey = (settings: Pick<SharedLimitSettings, 'per_key'>, rule: Pick<Rule, 'per_key'>): boolean =>
+  settings.per_key === true || rule.per_key === true;
 
 export const SETTINGS_SCHEMA: Values = schema;
 export const MAX_RULES = schema.properties.rules.maxItems;
@@ -61,6 +67,10 @@ const cleanCount = cleaningText((text) => (/^\d{1,15}$/.test(text) ? Number(text
 const CLEANERS: Record<string, ((value: unknown) => unknown) | undefined> = {
   rules: (rules) => (Array.isArray(rules) && rules.length <= MAX_ENTRIES ? rules.map(cleanRule) : rules),
   max: cleanCount,
+  max_by_key: (plans) =>
+    isRecord(plans)
+      ? Object.fromEntries(Object.entries(plans).map(([key, max]) => [key, cleanCount(max) ?? max]))
+      : plans,
   per: cleaningText((text) => (own(PERIODS, text.toLowerCase()) ? text.toLowerCase() : readLength(text)?.clean)),
   read_from: cleaningText((path) => path.replace(/^\.\s*/, '')),
   timezone: cleaningText(cleanTimeZone),

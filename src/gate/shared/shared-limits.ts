@@ -6,8 +6,8 @@ import { asList, type Program, type Store } from '../../store/store';
 import { newToken } from '../../store/token';
 import { SHARED_FILES } from '../lua-files';
 import { compile, midnightsOf, ruleId } from './rules';
-import type { SharedLimitSettings } from './settings';
-import type { AccountView, MemberView, SharedLimitStatus, SharedLimitView } from './types';
+import { isForEachKey, windowMsOf, type SharedLimitSettings } from './settings';
+import type { MemberView, SharedLimitStatus, SharedLimitView } from './types';
 
 const NAMES_IN_MESSAGE = 20;
 
@@ -24,10 +24,15 @@ interface StatusReply {
   stored: string;
   isPaused?: true;
   holdUntil?: number;
-  account: AccountView;
+  heldReason?: string;
+  nextSlotAt?: number;
+  share: number;
+  /** By the id of each rule for all. */
+  used: Record<string, number>;
   members: MemberView[];
-  /** The units whose cost no reply has stated. */
+  /** The units whose cost the latest replies have not stated, and those of which one has stated too much. */
   unreadable: string[];
+  overstated: string[];
 }
 
 const noSuchLimit = (name: string) => new RowgateError('not_found', `There is no shared limit ${show(name)}.`);
@@ -67,15 +72,28 @@ export class SharedLimits {
       const proxyToken = keepsToken ? old?.proxyToken : settings.upstream && randomBytes(24).toString('base64url');
       const now = await this.store.now();
       const zones = settings.rules.flatMap(({ timezone }) => timezone ?? []);
+      const { limit, plans } = compile(settings);
       const isSaved = await this.call<boolean>('shared.save', {
         name,
         ifRev: rev,
         stored: JSON.stringify({ settings, declared, proxyToken }),
-        limit: { ...compile(settings), uid: newToken() },
+        limit: { ...limit, uid: newToken() },
+        plans,
         midnights: Object.fromEntries(zones.map((zone) => [zone, JSON.stringify(midnightsOf(zone, now))])),
       });
-      if (isSaved) return;
+      if (isSaved) return this.prolongKeys(name, old?.settings, settings);
     }
+  }
+
+  /** A key's account expires with its windows. If an edit has lengthened one, what each key has used must outlast that. */
+  private async prolongKeys(name: string, before: SharedLimitSettings | undefined, after: SharedLimitSettings) {
+    const longestMs = (settings: SharedLimitSettings) =>
+      Math.max(0, ...settings.rules.filter((rule) => isForEachKey(settings, rule)).map(({ per }) => windowMsOf(per)));
+    const [wasMs, forMs] = [before ? longestMs(before) : 0, longestMs(after)];
+    if (wasMs === 0 || forMs <= wasMs) return;
+    let cursor = '0';
+    do cursor = await this.call<string>('shared.prolong', { name, cursor, forMs });
+    while (cursor !== '0');
   }
 
   async setPaused(name: string, paused: boolean): Promise<void> {
@@ -101,19 +119,31 @@ export class SharedLimits {
 }
 
 function statusOf(reply: StatusReply, settings: SharedLimitSettings): SharedLimitStatus {
-  const { now, account, holdUntil = 0 } = reply;
+  const { now, holdUntil = 0, nextSlotAt = 0, isPaused = false } = reply;
   const members = asList(reply.members).sort((a, b) => a.name.localeCompare(b.name));
-  const paths = asList(reply.unreadable).map((unit) => settings.rules.find((r) => r.of === unit && r.read_from));
-  const warning = paths
-    .map((rule) => `No reply has had ${rule?.read_from}, so ${rule?.of} are not being counted. Check read_from.`)
-    .join(' ');
+  const pathsOf = (unit: string) =>
+    [settings.rules.find((rule) => rule.of === unit && rule.read_from)?.read_from].flat().join(' and ');
+  const warning = [
+    ...asList(reply.unreadable).map(
+      (unit) =>
+        `The latest replies had nothing at ${pathsOf(unit)}, so their ${unit} were not counted. Check read_from.`,
+    ),
+    ...asList(reply.overstated).map(
+      (unit) =>
+        `A reply had more at ${pathsOf(unit)} than a rule ever allows of ${unit}, and counted as that rule's max. ` +
+        'Check read_from. A resume takes it back.',
+    ),
+  ].join(' ');
+  const used = settings.rules.map((rule) => (rule.per_key ? null : round(reply.used[ruleId(rule)] ?? 0)));
   return {
     waiting: members.reduce((sum, { waiting }) => sum + waiting, 0),
     in_flight: members.reduce((sum, { flying }) => sum + flying, 0),
-    paused: reply.isPaused ?? false,
+    paused: isPaused,
     held_until: holdUntil > now ? isoTime(holdUntil) : null,
-    learned_share: round(account.share),
-    used: settings.per_key ? null : settings.rules.map((rule) => round(account.used[ruleId(rule)] ?? 0)),
+    held_reason: (holdUntil > now && reply.heldReason) || null,
+    next_slot_at: nextSlotAt > now && !isPaused ? isoTime(nextSlotAt) : null,
+    learned_share: round(reply.share),
+    used: settings.per_key ? null : used,
     members: members.map(({ name, waiting }) => ({ name, waiting })),
     ...(warning && { warning }),
   };

@@ -1,5 +1,6 @@
 import type { Cost } from '../../plugin/action';
 import type { LaneHistory } from '../calendar/projection';
+import type { RuleSet } from './rules';
 import type { SharedLimitSettings } from './settings';
 
 export const PRIORITIES = { low: 0, normal: 1, high: 2 };
@@ -10,10 +11,13 @@ export interface SharedLimitStatus {
   in_flight: number;
   paused: boolean;
   held_until: string | null;
+  held_reason: string | null;
+  /** When the rules for all next have a slot. Null if that is now, while it is paused, and with no such rule. */
+  next_slot_at: string | null;
   /** The pace that the destination accepts, from 0 to 1 of the rules' own. */
   learned_share: number;
-  /** What each rule's window holds now. Null under `per_key`, where every key has windows of its own. */
-  used: number[] | null;
+  /** What each rule's window holds now. A rule for each key has null, and so has the whole under the limit's `per_key`. */
+  used: (number | null)[] | null;
   members: { name: string; waiting: number }[];
   warning?: string;
 }
@@ -23,15 +27,6 @@ export interface SharedLimitView {
   settings: SharedLimitSettings;
   status: SharedLimitStatus;
   proxyToken?: string;
-}
-
-/** An account of a shared limit, as one script saw it. */
-export interface AccountView {
-  holdUntil: number;
-  heldReason?: string;
-  share: number;
-  /** By rule id. */
-  used: Record<string, number>;
 }
 
 export interface MemberView {
@@ -73,6 +68,7 @@ export interface BacklogView {
 
 /** An account, a limiter's backlog for it, and those of the members that can go before that limiter. */
 export interface Competition {
+  ruleSet: Pick<RuleSet, 'rules' | 'msEach' | 'leastGapMs'>;
   account: BudgetView;
   own: BacklogView;
   others: BacklogView[];

@@ -43,15 +43,9 @@ export const reasonText = (reason: string): string => reason.replace(/\brun_if\.
 
 export const hasUnknownOutcome = (cell?: CellView): boolean => cell?.error?.startsWith('outcome_unknown') ?? false;
 
-/** The row's dialog gives this advice itself, with the page's own buttons. */
-const ADVICE = / Check at the destination [^.]*\.( If a repeat does no harm[^.]*\.)?/;
-
 /** An error may start with a code, which is for programs. */
 export const errorText = (error: string): string =>
-  error
-    .replace(ADVICE, '')
-    .replace(/^outcome_unknown: /, 'Outcome unknown: ')
-    .replace(/^[a-z]+(_[a-z]+)+: /, '');
+  error.replace(/^outcome_unknown: /, 'Outcome unknown: ').replace(/^[a-z]+(_[a-z]+)+: /, '');
 
 /** A cell in one line: why it stopped, what it waits for, or what it gave. */
 export function describeCell({

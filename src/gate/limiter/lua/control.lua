@@ -37,7 +37,8 @@ ops['limiter.settings'] = function(args)
   return limiter and { rev = limiter.rev, inputs = call('HGET', inputsKey, args.id) } or {}
 end
 
--- {id, paused, reason?}. False if there is no such limiter. Pausing one that has paused itself keeps its reason.
+-- {id, paused, reason?, keepsHolds?}. Pausing one that has paused itself keeps its reason. Replies {sharedLimit?}, or
+-- false if there is no such limiter.
 ops['limiter.pause'] = function(args)
   store.runEvenIfFull()
   local limiter = limiters.edit(args.id)
@@ -52,10 +53,13 @@ ops['limiter.pause'] = function(args)
     rare.isPaused, rare.pausedReason, rare.streaks = nil, nil, nil
     rare.pausedLanes, rare.pausedRows, rare.laneReason = nil, nil, nil
     rare.resumes = (rare.resumes or 0) + 1
+    if not args.keepsHolds then
+      rare.lifts, rare.holdUntil, rare.latestHold, rare.refused = (rare.lifts or 0) + 1, nil, nil, nil
+    end
     lanes.reconsider(limiter)
     limiters.wake(limiter)
   end
-  return true
+  return { sharedLimit = rare.membership and rare.membership.name }
 end
 
 local function deleteLines(limiter, key, lane)

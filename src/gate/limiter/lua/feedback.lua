@@ -1,9 +1,10 @@
 -- Loaded on first use.
 -- What the destination's answers do to a lane and its limiter. Each call step of a chain is counted apart, so that one
 -- step's successes do not hide another's failures. The library's only step is ''.
---   lane.rare.trouble      by step: {downs?, backoffMs?, failedRows?, failedAt?}
+--   lane.rare.trouble      by step: {downs?, rounds?, failedRows?, failedAt?}
 --   lane.rare.pausedReason, and `resumes`: the limiter's count of resumes when the lane was last in trouble
 --   limiter.rare.streaks   by step: {count, lanes}, the rows that have failed in a row and the first of their lanes
+-- `at` says where a flight's row is from: {limiter, key, lane, account, rowId}.
 
 local now = store.now
 local DOWNS_BEFORE_BACKOFF = 4
@@ -42,8 +43,9 @@ local function pauseLimiter(limiter, reason, cause)
 end
 
 -- Where there are keys, one key's dead token must stop no other.
-local function pause(limiter, lane, reason, cause)
-  if lane.rare.pausedReason then return end
+function feedback.pause(at, reason, cause)
+  local limiter, lane = at.limiter, at.lane
+  if feedback.pausedReason(limiter, lane) then return end
   if limiter.keyedLanes == 0 then return pauseLimiter(limiter, reason, cause) end
   lane.rare.pausedReason, lane.rare.resumes = reason, limiter.rare.resumes or 0
   limiter.rare.pausedLanes = (limiter.rare.pausedLanes or 0) + 1
@@ -56,11 +58,12 @@ end
 
 local function failedInARow(count, report) return count .. ' rows in a row failed. The last: ' .. report.failure end
 
-local function countInLane(limiter, lane, trouble, report)
+local function countInLane(at, trouble, report)
+  local limiter, lane = at.limiter, at.lane
   trouble.failedRows, trouble.failedAt = (trouble.failedRows or 0) + 1, now
   lane.rare.resumes = limiter.rare.resumes or 0
   if trouble.failedRows < FAILED_ROWS_BEFORE_PAUSE or limiter.rare.isPaused then return end
-  pause(limiter, lane, failedInARow(trouble.failedRows, report))
+  feedback.pause(at, failedInARow(trouble.failedRows, report))
 end
 
 local function countInLimiter(limiter, key, report)
@@ -85,53 +88,64 @@ local function endStreak(limiter, step)
   if not next(streaks) then limiter.rare.streaks = nil end
 end
 
--- `held` is the lane, or one of its accounts.
-local function hold(limiter, lane, held, trouble, report, slotAt)
-  local time, rare = now + holds.lengthAfter(report, slotAt, held, trouble), limiter.rare
+local function troubleOf(lane, step)
+  lane.rare.trouble = lane.rare.trouble or {}
+  lane.rare.trouble[step] = lane.rare.trouble[step] or {}
+  return lane.rare.trouble[step]
+end
+
+-- `held` is the lane, one of its accounts, or the limiter's `rare`.
+function feedback.holdUntil(at, held, time, report)
+  local limiter, rare = at.limiter, at.limiter.rare
   if not holds.extend(held, time, rare, { limiterId = limiter.id, cause = report.cause }) then return end
-  lane.rare.heldReason = report.reason
+  at.lane.rare.heldReason = report.reason
+  lanes.noteHold(limiter, at.lane)
   if time > (rare.latestHold and rare.latestHold.holdUntil or 0) then
     rare.latestHold = { holdUntil = time, heldReason = report.reason }
   end
 end
 
--- `report` is a `Report` (reports.ts) of a call that had its slot at `slotAt`. `held` is what a refusal holds, or false
--- if that is a shared limit.
-function feedback.apply(limiter, key, lane, report, slotAt, held)
-  local verdict, step = report.verdict, report.step
+-- Another host than a shared limit's holds only the calls to that host. Only their account has a `leastGapMs`.
+local function heldBy(at) return at.account.leastGapMs and at.account or at.lane end
+
+-- Holds the lane after a call that went wrong. `call` is as holds.lua takes it.
+function feedback.hold(at, call)
+  local held = heldBy(at)
+  feedback.holdUntil(at, held, now + holds.lengthAfter(call, held, troubleOf(at.lane, call.report.step)), call.report)
+end
+
+-- `report` is a `Report` (reports.ts) of a call that had its slot at `slotAt`. refusals.lua has held for a refusal.
+function feedback.apply(at, report, slotAt)
+  local limiter, lane, verdict, step = at.limiter, at.lane, report.verdict, report.step
   if verdict == 'ok' and not lane.rare.trouble then return endStreak(limiter, step) end
   catchUp(limiter, lane)
-  local troubles = lane.rare.trouble or {}
-  local trouble = troubles[step] or {}
+  local trouble, call = troubleOf(lane, step), { report = report, slotAt = slotAt }
 
   if verdict == 'pause' then
-    pause(limiter, lane, report.reason or report.cause, report.cause)
-  elseif verdict == 'refused' and held then
-    hold(limiter, lane, held, trouble, report, slotAt)
+    feedback.pause(at, report.reason or report.cause, report.cause)
   elseif verdict == 'unknown' then
     -- An outage fails all the calls that are in flight, in every lane, and must still end with no operator. So only a
     -- call that left after its lane's last hold counts towards a pause, and only towards its own lane's.
-    local heldNow = held or lane
-    if report.failure and slotAt >= (heldNow.holdUntil or 0) then countInLane(limiter, lane, trouble, report) end
-    hold(limiter, lane, heldNow, trouble, report, slotAt)
+    if report.failure and slotAt >= (heldBy(at).holdUntil or 0) then countInLane(at, trouble, report) end
+    feedback.hold(at, call)
   elseif verdict == 'down' then
     trouble.downs = (trouble.downs or 0) + 1
-    if trouble.downs >= DOWNS_BEFORE_BACKOFF then hold(limiter, lane, held or lane, trouble, report, slotAt) end
+    if trouble.downs >= DOWNS_BEFORE_BACKOFF then feedback.hold(at, call) end
   elseif verdict ~= 'refused' then
     trouble.downs = nil
-    if verdict == 'ok' then trouble.backoffMs = nil end
+    if verdict == 'ok' then trouble.rounds = nil end
     if not report.failure then
       trouble.failedRows, trouble.failedAt = nil, nil
       endStreak(limiter, step)
     end
   end
   if report.failure and verdict ~= 'unknown' then
-    countInLimiter(limiter, key, report)
-    countInLane(limiter, lane, trouble, report)
+    countInLimiter(limiter, at.key, report)
+    countInLane(at, trouble, report)
   end
 
-  troubles[step] = next(trouble) and trouble or nil
-  lane.rare.trouble = next(troubles) and troubles or nil
+  if not next(trouble) then lane.rare.trouble[step] = nil end
+  if not next(lane.rare.trouble) then lane.rare.trouble = nil end
 end
 
 return feedback

@@ -4,6 +4,7 @@
 --   slot         its slot of a shared limit, until the call has ended
 --   isFreed      it no longer counts towards `max_in_flight`
 --   isCancelled  it is not to be tried again
+--   asideUntil, letsLanesPast  how its row returns after a refusal: see refusals.lua
 -- A ticket is {field, process, turn}: it names one release of one row.
 
 local NEVER = packing.NEVER
@@ -18,23 +19,24 @@ local function find(ticket)
   return flight and flight.process == ticket.process and flight.turn == ticket.turn and flight
 end
 
--- Gives the flight's limiter, lane key, lane and account for changing, or nothing if the limiter has been removed.
+-- Gives where a flight's row is from, for changing: {limiter, key, lane, account, rowId}. Nil if the limiter is gone.
 local function locate(field, flight)
   local limiter = limiters.edit(flight.id)
   if not limiter or string.find(field, limiter.uid, 1, true) ~= 1 then return end
-  if flight.address == lanes.DEFAULT and not flight.rare.account then
-    return limiter, lanes.DEFAULT, limiter.lane, limiter.lane
+  local key, lane, account = lanes.DEFAULT, limiter.lane, limiter.lane
+  if flight.address ~= lanes.DEFAULT or flight.rare.account then
+    key = lanes.split(flight.address)
+    lane = lanes.edit(limiter, key)
+    account = lanes.line(lane, flight.rare.account or lanes.MAIN)
   end
-  local key = lanes.split(limiter, flight.address)
-  local lane = lanes.edit(limiter, key)
-  return limiter, key, lane, lanes.line(lane, flight.rare.account or lanes.MAIN)
+  return { limiter = limiter, key = key, lane = lane, account = account, rowId = string.sub(field, #limiter.uid + 2) }
 end
 
--- Forgets the row, returns it to its place in its line, or keeps it as given up.
-local function moveRow(limiter, flight, update)
-  local rowId, how = string.sub(update.field, #limiter.uid + 2), update.how
+-- Forgets the row, returns it to its place in its line or sets it aside, or keeps it as given up.
+local function moveRow(at, flight, update)
+  local limiter, rowId, how, asideUntil = at.limiter, at.rowId, update.how, flight.rare.asideUntil
   if how == 'done' or how == 'ok' or flight.rare.isCancelled then return limiters.deleteRow(limiter, rowId) end
-  local row = limiters.readRow(limiter, rowId) or { lane = flight.address }
+  local row = limiters.readRow(limiter, rowId) or {}
   if update.change then row.cost = update.change.cost end
   if how ~= 'undo' then
     row.releasedAt = row.releasedAt or flight.slotAt
@@ -42,19 +44,36 @@ local function moveRow(limiter, flight, update)
     limiter.released = limiter.released - 1
   end
   if how == 'failed' then row.attempts = (row.attempts or 0) + 1 end
-  row.givenUp = how == 'keep' or nil
+  row.givenUp, row.lane, row.arrival = how == 'keep' or nil, flight.address, nil
+  if asideUntil and not row.givenUp then
+    row.lane, row.arrival = lanes.addressOf(at.key, lanes.asideName(select(2, lanes.split(flight.address)))), flight.arrival
+    lanes.noteHold(limiter, at.lane)
+  end
   limiters.writeRow(limiter, rowId, row)
   if row.givenUp then return limiters.countGivenUp(limiter, 1) end
-  lanes.enqueue(limiter, flight.address, { flight.arrival, rowId }, row.releasedAt)
+  lanes.enqueue(limiter, row.lane, { asideUntil or flight.arrival, rowId }, row.releasedAt and not flight.rare.letsLanesPast)
 end
 
--- A slot is for one call, so it ends with that call's report even if the flight goes on. Tells whether it frees room.
-local function updateSlot(flight, update, report)
-  local slot, how = flight.rare.slot, nil
-  if update.how or report then
-    flight.rare.slot, how = nil, (update.how == 'undo' or update.madeNoCall) and 'unused' or 'ended'
+-- Tells the shared limit and the lane how the flight's call went. Tells whether another call may now go sooner.
+local function settleCall(at, flight, update, report)
+  local slot, refusal, freesRoom = flight.rare.slot, nil, false
+  if at and report and report.verdict ~= 'ok' then lanes.liftOldHolds(at.limiter, at.lane) end
+  if at and report and report.verdict == 'refused' then refusal = refusals.describe(at, flight, report) end
+  if slot then
+    -- A slot is for one call, so it ends with that call's report even if the flight goes on.
+    local how = (update.how or report) and ((update.how == 'undo' or update.madeNoCall) and 'unused' or 'ended')
+    freesRoom = settling.update(slot, { leftAt = update.leftAt, how = how, report = report, refusal = refusal })
+    if how then flight.rare.slot = nil end
   end
-  return slots.update(slot, { leftAt = update.leftAt, how = how, report = report })
+  if not (at and report) then return freesRoom end
+  local ofLane, ofLimiter, isOk = at.lane.rare, at.limiter.rare, report.verdict == 'ok'
+  if refusal then refusals.apply(at, flight, refusal, slot ~= nil) end
+  -- A success only ends trouble, and most lanes have none.
+  if isOk and (ofLane.refused or ofLimiter.refused) then
+    freesRoom = refusals.noteSuccess(at, report.step, flight.slotAt) or freesRoom
+  end
+  if not isOk or ofLane.trouble or ofLimiter.streaks then feedback.apply(at, report, flight.slotAt) end
+  return freesRoom
 end
 
 -- All that a process has to say of a flight comes here, as a `FlightUpdate` (turn.ts). A workflow sends it in the
@@ -62,28 +81,22 @@ end
 function flights.update(update)
   local flight = find(update)
   if not flight then return end
-  local how, report = update.how, update.report or (update.how == 'ok' and SUCCESS or nil)
-  local limiter, key, lane, account = locate(update.field, flight)
-  -- This comes first, as only it can fail. The flight then stays, and the row with it.
-  if how and limiter then moveRow(limiter, flight, update) end
-  all:put(update.field, not how and flight)
-  local hadSlot = flight.rare.slot
-  local freesRoom = hadSlot and updateSlot(flight, update, report)
-  if not limiter then return end
+  local how, at = update.how, locate(update.field, flight)
+  -- If the row cannot be moved, the flight stays, and the row with it.
+  all:put(update.field, flight)
+  local freesRoom = settleCall(at, flight, update, update.report or (how == 'ok' and SUCCESS or nil))
+  if how and at then moveRow(at, flight, update) end
+  if how then all:put(update.field, false) end
+  if not at then return end
 
+  local limiter, lane, account = at.limiter, at.lane, at.account
   if update.leftAt then account.last = math.max(account.last, math.min(update.leftAt, store.now)) end
   if how == 'undo' then budget.giveBack(limiter.span, account, flight.slotAt, flight.slotBefore) end
   if (how or update.freesPlace) and not flight.rare.isFreed then
     account.flying, limiter.flying, flight.rare.isFreed = account.flying - 1, limiter.flying - 1, true
     freesRoom = freesRoom or lane.dueAt == NEVER or lane.rare.lines and limiter.span.maxInFlight ~= NEVER
   end
-  -- A success only ends trouble, and most lanes have none.
-  if report and (report.verdict ~= 'ok' or lane.rare.trouble or limiter.rare.streaks) then
-    -- A refusal holds the shared limit if the call drew on that. Another host's holds only the calls to that host.
-    -- Only the account of such calls has a `leastGapMs`.
-    feedback.apply(limiter, key, lane, report, flight.slotAt, not hadSlot and (account.leastGapMs and account or lane))
-  end
-  if freesRoom or how == 'undo' or (how and lane.dueAt == NEVER) then lanes.poke(limiter, key, lane) end
+  if freesRoom or how == 'undo' or (how and lane.dueAt == NEVER) then lanes.poke(limiter, at.key, lane) end
 end
 
 -- Ends a flight that its process cannot end itself.

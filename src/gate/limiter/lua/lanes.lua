@@ -2,26 +2,39 @@
 -- Rows wait in a lane's lines, each a sorted set. A line's table is {name, waiting} and also an account (budget.lua).
 -- Most lanes have only the main line. So that they cost one table, the lane's own table is that line's, with no `name`.
 -- A call that needs a slot of its own, as one behind a delay does, waits in a line named after its step.
--- A line's address is its lane's key and, unless it is the main line, a zero byte and its name.
+-- A row that is to blame for its refusals (refusals.lua) waits aside, in a line whose name ends in ASIDE. There a
+-- row's score is the time at which it may go again, and the line's `notBefore` is at or before the first of those.
+-- A line's address is its lane's key and, unless it is the main line, a separator and its name.
 
 local call, now, max = redis.call, store.now, math.max
 local NEVER = packing.NEVER
 local KEY_START = limiters.KEY_START
 local NONE = {}
+local ASIDE = '!'
+-- A key in the library may hold a zero byte, but no text holds the byte 255.
+local SEPARATOR, LAST_SEPARATOR = '\0', '%z[^%z]*$'
+if store.area == 'library' then SEPARATOR, LAST_SEPARATOR = '\255', '\255' end
 
 local lanes = { DEFAULT = '', MAIN = '' }
 
 function lanes.keyed(limiter) return records.open(limiters.key(limiter, 'lanes'), packing.LANES) end
 function lanes.dueKey(limiter) return limiters.key(limiter, 'due') end
 function lanes.lineKey(limiter, address) return KEY_START .. limiter.uid .. ':line:' .. address end
-function lanes.addressOf(key, name) return name and name ~= '' and key .. '\0' .. name or key end
+function lanes.addressOf(key, name) return name and name ~= '' and key .. SEPARATOR .. name or key end
 
--- Gives the lane's key and the line's name. Only a workflow's limiter has named lines: a library key may hold any byte.
-function lanes.split(limiter, address)
-  local at = limiter.source ~= '' and string.find(address, '%z[^%z]*$')
+-- Gives the lane's key and the line's name.
+function lanes.split(address)
+  local at = string.find(address, LAST_SEPARATOR)
   if at then return string.sub(address, 1, at - 1), string.sub(address, at + 1) end
   return address, lanes.MAIN
 end
+
+function lanes.isAside(name) return name ~= nil and string.sub(name, -1) == ASIDE end
+
+-- The name of the line that a row waits in when it is not aside. That is also its step's, or MAIN.
+function lanes.usualName(name) return lanes.isAside(name) and string.sub(name, 1, -2) or name or lanes.MAIN end
+
+function lanes.asideName(name) return lanes.usualName(name) .. ASIDE end
 
 function lanes.read(limiter, key)
   if key == lanes.DEFAULT then return limiter.lane end
@@ -64,8 +77,10 @@ end
 -- Gives the account that a line draws on, and moves into it what the line's own has used. The limiter's plan names it,
 -- so it follows each edit of the chain: when a delay is deleted, the calls behind it join the main account.
 function lanes.openAccount(limiter, lane, line)
-  if line == lane or not limiter.rare.plan then return line end
-  local account = lanes.line(lane, limiters.planOf(limiter).accounts[line.name] or lanes.MAIN)
+  if line == lane then return line end
+  local name = lanes.usualName(line.name)
+  if limiter.rare.plan then name = limiters.planOf(limiter).accounts[name] or lanes.MAIN end
+  local account = lanes.line(lane, name)
   if account ~= line and line.date ~= 0 then budget.merge(line, account) end
   return account
 end
@@ -78,6 +93,21 @@ function lanes.totals(lane)
     last, date = max(last, line.last), max(date, line.date)
   end
   return waiting, flying, last, date
+end
+
+-- A resume ends every hold, but cannot visit every lane. So a lane notes how many there had been when it was last
+-- held, and catches up when it is next looked at.
+function lanes.noteHold(limiter, lane) lane.rare.lifts = limiter.rare.lifts end
+
+function lanes.liftOldHolds(limiter, lane)
+  if lane.rare.lifts == limiter.rare.lifts or (lane.holdUntil <= now and not lane.rare.lines) then return end
+  lane.holdUntil, lane.rare.lifts = 0, limiter.rare.lifts
+  for _, trouble in pairs(lane.rare.trouble or NONE) do trouble.rounds = nil end
+  for _, known in pairs(lane.rare.refused or NONE) do known.party = {} end
+  for _, line in ipairs(lanes.namedLines(lane)) do
+    line.holdUntil = nil
+    if line.notBefore then line.notBefore, line.isLifted = 0, true end
+  end
 end
 
 -- Keyed lanes are also in a sorted set, so that the gate finds the due ones among any number.
@@ -115,12 +145,15 @@ end
 -- With `isUrgent`, the lane also goes before the other lanes that wait for a shared limit.
 function lanes.enqueue(limiter, address, entries, isUrgent)
   store.callInParts('ZADD', lanes.lineKey(limiter, address), entries)
-  local key, name = lanes.split(limiter, address)
+  local key, name = lanes.split(address)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, #entries / 2)
   lanes.countIfPaused(limiter, lane, #entries / 2)
-  if isUrgent and limiter.rare.membership then
+  if lanes.isAside(name) then
+    line.notBefore = math.min(line.waiting > 1 and line.notBefore or NEVER, entries[1])
+    lanes.poke(limiter, key, lane)
+  elseif isUrgent and limiter.rare.membership then
     lanes.poke(limiter, key, lane, 0)
   elseif line.waiting == #entries / 2 then
     lanes.poke(limiter, key, lane)

@@ -6,6 +6,8 @@
 --   latestHold   {holdUntil, heldReason} of the lane whose hold ends last
 --   membership   {name, priority}, if it names a shared limit, and `sharedRev`, the revision that it last saw of that
 --   plan         JSON of a `Plan` (src/gate/gate.ts)
+--   refused      see refusals.lua; `holdUntil` holds it alone among the members of its shared limit
+--   lifts        how often a resume has ended its holds
 --   streaks      see feedback.lua; `resumes` counts how often it was resumed
 --   rescan       the gate's cursor while it looks at every keyed lane again
 --   notBefore    after a take-over, when the last owner can no longer start a call

@@ -19,7 +19,8 @@ local function nextLine(limiter, lane)
     for index = 1, #lane.rare.lines do
       local line = lane.rare.lines[index]
       local account = lanes.openAccount(limiter, lane, line)
-      local at = line.waiting > 0 and max(budget.nextSlot(limiter.span, account, lane.holdUntil), now)
+      local at = line.waiting > 0 and
+        max(budget.nextSlot(limiter.span, account, lane.holdUntil), line.notBefore or 0, now)
       if at and (not first or at < firstAt) then first, firstAccount, firstAt = line, account, at end
     end
   end
@@ -28,17 +29,32 @@ local function nextLine(limiter, lane)
   return first, firstAccount, firstAt
 end
 
--- Gives the first row of a line, with where it stands.
+-- Gives the id and the score of the row that is next in a line: the first, unless the rows at the front are let past.
+local function nextRow(lane, line, address, lineKey)
+  if line.isLifted then
+    call('ZUNIONSTORE', lineKey, 1, lineKey, 'WEIGHTS', 0)
+    line.isLifted = nil
+  end
+  local passed = lane.rare.passed
+  local found = passed and passed.address == address and
+    call('ZRANGEBYSCORE', lineKey, '(' .. passed.arrival, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+  if not (found and found[1]) then found = call('ZRANGE', lineKey, '0', '0', 'WITHSCORES') end
+  return found[1], found[2]
+end
+
+-- Gives the row that is next in a line, with where it stands, or nil if the line must be looked at again.
 -- It only looks. A row leaves its line when all that can fail has been done, since Redis undoes nothing after an error.
-local function headOf(limiter, key, line, account)
+local function headOf(limiter, key, lane, line)
   local address = line.name and lanes.addressOf(key, line.name) or key
   local lineKey = lanes.lineKey(limiter, address)
-  local first = call('ZRANGE', lineKey, '0', '0', 'WITHSCORES')
-  if first[1] then
-    return {
-      rowId = first[1], arrival = first[2], key = key, line = line, account = account, address = address,
-      lineKey = lineKey,
-    }
+  local rowId, score = nextRow(lane, line, address, lineKey)
+  if rowId and line.notBefore and tonumber(score) > max(now, line.notBefore) then
+    line.notBefore = tonumber(score)
+    return nil
+  end
+  if rowId then
+    local step = line.name and lanes.usualName(line.name) or lanes.MAIN
+    return { rowId = rowId, arrival = score, key = key, lane = lane, line = line, step = step, lineKey = lineKey }
   end
   store.reportFault('The limiter ' .. limiter.id .. ' has lost ' .. line.waiting .. ' waiting rows: their key in ' ..
     'Redis is gone. Add or run them again.')
@@ -54,7 +70,7 @@ end
 -- Gives the shared limit that the row's next call draws on, if any. A slot of a shared limit is for one call to its
 -- destination, at the moment that the call leaves. So a row takes none for a call to another host, or before a delay.
 local function sharedLimitFor(turn, limiter, head)
-  if not head.line.name then return limiters.planOf(limiter).entry ~= 'sleep' and turn.sharedLimit end
+  if head.step == lanes.MAIN then return limiters.planOf(limiter).entry ~= 'sleep' and turn.sharedLimit end
   return not (head.record and head.record.goesElsewhere) and turn.sharedLimit
 end
 
@@ -68,13 +84,14 @@ end
 -- between the gate and the call, calls would bunch. Gives the flight, and the `details` of its `ReleaseReply`.
 local function letGo(turn, limiter, head)
   local rowId, record, account = head.rowId, head.record, head.account
+  local arrival = record and record.arrival and tostring(record.arrival) or head.arrival
   local data = limiter.source ~= '' and call('HGET', store.prefix .. limiter.source, rowId) or record and record.data
   call('ZREM', head.lineKey, rowId)
 
   local field = limiters.flightField(limiter, rowId)
   local flight = {
-    id = limiter.id, address = head.address, arrival = head.arrival, process = turn.process, turn = turn.turn,
-    slotAt = now, slotBefore = account.last, rare = { account = account.name },
+    id = limiter.id, address = lanes.addressOf(head.key, head.step), arrival = arrival, process = turn.process,
+    turn = turn.turn, slotAt = now, slotBefore = account.last, rare = { account = account.name },
   }
   limiters.flights:put(field, flight)
   lanes.count(limiter, head.line, -1)
@@ -86,11 +103,12 @@ local function letGo(turn, limiter, head)
   local details = hasDetails and { account = account.name, marginMs = marginMs } or nil
   if record then
     details.cost, details.releasedAtMs, details.attemptsSpent = record.cost, record.releasedAt, record.attempts
+    details.lastChanceAt = record.refused and refusals.lastChanceAt(head.lane, record.refused)
   end
   turn.bytes = turn.bytes + (data and #data or 0)
   turn.granted[#turn.granted + 1] = field
   turn.releases[#turn.releases + 1] =
-    { limiter.id, field, head.key, head.arrival, data and store.attach(data) or false, details }
+    { limiter.id, field, head.key, arrival, data and store.attach(data) or false, details }
   return flight, details
 end
 
@@ -118,20 +136,23 @@ end
 function release.serveLane(turn, limiter, key, lane)
   -- 1. Is there a row, and may the lane send at all?
   if lane.rare.pausedReason and feedback.pausedReason(limiter, lane) then return NEVER end
+  if limiter.rare.lifts then lanes.liftOldHolds(limiter, lane) end
   local line, account, ownSlotAt = nextLine(limiter, lane)
   if not line then return idleUntil(limiter, key, lane) end
   -- Only a shared limit has a reason to read the row before its time, in step 2.
   if ownSlotAt > now and not turn.sharedLimit then return ownSlotAt end
-  local head = headOf(limiter, key, line, account)
+  local head = headOf(limiter, key, lane, line)
   if not head then return now end
   -- A time in the past puts the limiter first in the next turn.
   if not hasRoomFor(turn, limiter, head.rowId) then return now - 1, ALL_LANES_WAIT end
-  head.record = limiters.readRow(limiter, head.rowId)
+  head.account, head.record = account, limiters.readRow(limiter, head.rowId)
   local limit, cost = turn.sharedLimit and sharedLimitFor(turn, limiter, head), head.record and head.record.cost
-  if line.name then account.leastGapMs = turn.sharedLimit and not limit and gapElsewhere(turn.sharedLimit) or nil end
+  if head.step ~= lanes.MAIN then
+    account.leastGapMs = turn.sharedLimit and not limit and gapElsewhere(turn.sharedLimit) or nil
+  end
 
   -- 2. A row whose cost can never be paid waits for nothing. It goes with no slot, only to be failed.
-  local problem = limit and slots.problemWith(limit, cost or NO_COST)
+  local problem = limit and slots.problemWith(limit, key, cost or NO_COST)
   if problem then
     local _, details = letGo(turn, limiter, head)
     details.problem = problem
@@ -140,8 +161,10 @@ function release.serveLane(turn, limiter, key, lane)
 
   -- 3. Has each budget a slot?
   if ownSlotAt > now then return ownSlotAt end
-  local sharedSlotAt = limit and slots.request(limit, key, turn.member, cost or NO_COST) or now
-  if sharedSlotAt > now then return sharedSlotAt, not limit.isPerKey and ALL_LANES_WAIT end
+  if limit then
+    local sharedSlotAt, isForAllKeys = slots.request(limit, key, turn.member, cost or NO_COST)
+    if sharedSlotAt > now then return sharedSlotAt, isForAllKeys and ALL_LANES_WAIT end
+  end
 
   -- 4. The row goes, and is charged.
   local flight, details = letGo(turn, limiter, head)

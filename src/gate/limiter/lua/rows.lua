@@ -18,9 +18,9 @@ function rows.addressOf(limiter, rowId)
 end
 
 -- A row whose cost the shared limit can never pay goes first, so that it fails at once.
-local function isUnpayable(limiter, cost)
+local function isUnpayable(limiter, key, cost)
   local limit = limiter.rare.membership and sharedLimits.get(limiter.rare.membership.name)
-  return limit and slots.problemWith(limit, cost or {}) ~= nil
+  return limit and slots.problemWith(limit, key, cost or {}) ~= nil
 end
 
 -- Asks the line itself and not the row's record, so that a row whose line was lost can be submitted again.
@@ -48,7 +48,7 @@ local function accept(limiter, rowId, args, index)
     limiters.writeRow(limiter, rowId, { lane = key, data = data, cost = cost })
   end
   if known and known.givenUp then limiters.countGivenUp(limiter, -1) end
-  return key, nextArrival(limiter) + (isUnpayable(limiter, cost) and UNPAYABLE or 0)
+  return key, nextArrival(limiter) + (isUnpayable(limiter, key, cost) and UNPAYABLE or 0)
 end
 
 -- {id, rowIds, lanes?, data?, costs?, roomBytes?}. The lists run in step: '' means no data, and false no cost.
@@ -93,7 +93,7 @@ ops['limiter.admit'] = function(args)
     limiters.writeRow(limiter, args.rowId, row)
   end
   local offset = args.ahead and AHEAD or args.wasReleased and UNDER_WAY or 0
-  if not args.goesElsewhere and isUnpayable(limiter, args.cost) then offset = UNPAYABLE end
+  if not args.goesElsewhere and isUnpayable(limiter, args.lane, args.cost) then offset = UNPAYABLE end
   lanes.enqueue(limiter, address, { offset + (args.ahead or nextArrival(limiter)), args.rowId }, offset <= UNDER_WAY)
   return true
 end
@@ -102,7 +102,7 @@ end
 local function remove(limiter, rowId)
   local address = rows.addressOf(limiter, rowId)
   if call('ZREM', lanes.lineKey(limiter, address), rowId) == 0 then return false end
-  local key, name = lanes.split(limiter, address)
+  local key, name = lanes.split(address)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, -1)

@@ -84,6 +84,7 @@ local function sharedLimitOf(turn, limiter)
     lanes.reconsider(limiter)
   end
   turn.member = { id = limiter.uid, process = turn.process, priority = membership.priority }
+  if limiter.rare.refused then turn.member.yieldsSince = refusals.yieldsSince(limiter) end
   return limit
 end
 
@@ -119,7 +120,8 @@ local function answer(turn, request)
   end
   if limiter.flying >= MAX_FLYING then return now + 10 end
 
-  local nextAt = serveLanes(turn, limiter)
+  if rare.holdUntil and (rare.holdUntil <= now or not turn.sharedLimit) then rare.holdUntil = nil end
+  local nextAt = rare.holdUntil or serveLanes(turn, limiter)
   if nextAt ~= NEVER then nextAt = min(nextAt, limiter.span.endsAt) end
   if nextAt <= now + turn.keepWithinMs then return nextAt end
   if limiter.flying > 0 and limiter.waiting > 0 then return now + turn.keepWithinMs end

@@ -93,24 +93,23 @@ local function callerView(limit, member)
 end
 
 -- See `BudgetView` in types.ts.
-local function budgetView(limit, account)
-  sharedBudget.refresh(limit, account)
-  local view, free = { share = learning.share(limit, account), logs = {} }, { [sharedBudget.CALLS] = 1 }
-  for _, rule in ipairs(limit.rules) do
+local function budgetView(scope)
+  local account, share = slots.open(scope, true)
+  local view, free = { share = share, logs = {} }, { [sharedBudget.CALLS] = 1 }
+  for _, rule in ipairs(scope.rules) do
     view.logs[rule.id], free[rule.unit] = windowLog.numbers(account.logs[rule.id]), free[rule.unit] or 0
   end
-  view.nextAt = sharedBudget.nextSlot(limit, account, free, view.share)
+  view.nextAt = sharedBudget.nextSlot(scope, account, { cost = free, share = share, priority = 0 })
   return view
 end
 
--- The members whose calls can go before a limiter's own. Under `per_key` callers are left out, as only their processes
--- know which keys they wait for.
+-- The members whose calls can go before a limiter's own.
 function backlogs.othersOf(limit, limiter)
   local others = {}
   for _, member in ipairs(sharedControl.membersOf(limit.name)) do
     local isOwn = member.area == store.area and member.id == limiter.id
     local competes = member.waiting > 0 and not member.isPaused and member.priority >= limiter.rare.membership.priority
-    if competes and not isOwn and (member.area or not limit.isPerKey) then
+    if competes and not isOwn then
       member.limiter = member.area and records.open(areaKey(member, 'limiters'), packing.LIMITERS):get(member.id)
       others[#others + 1] = member
     end
@@ -118,19 +117,20 @@ function backlogs.othersOf(limit, limiter)
   return others
 end
 
--- Gives a `Competition` for the account of `key`, and the keys of the limiter's lanes in it. Nil if none can go.
-function backlogs.competition(limit, limiter, others, key)
-  local priority = limiter.rare.membership.priority
+-- Gives a `Competition` for a scope's account, and the keys of the limiter's lanes in it. Nil if none can go.
+-- Callers are left out of a key's, as only their processes know which keys they wait for.
+function backlogs.competition(limit, limiter, others)
+  local priority, key = limiter.rare.membership.priority, limit.key
   local own = { area = store.area, id = limiter.id, priority = priority, limiter = limiter }
   local ownView, keys = limiterView(limit, own, key, OWN_LANES)
   if not ownView then return nil, {} end
   local views = {}
   for _, member in ipairs(others) do
     views[#views + 1] = member.limiter and limiterView(limit, member, key, math.ceil(OTHERS_LANES / #others)) or
-      not member.limiter and callerView(limit, member) or nil
+      not member.limiter and not key and callerView(limit, member) or nil
   end
-  local account = sharedLimits.account(limit, key or '', true)
-  return { account = budgetView(limit, account), own = ownView, others = views }, keys
+  local ruleSet = { rules = limit.rules, msEach = limit.msEach, leastGapMs = limit.leastGapMs }
+  return { ruleSet = ruleSet, account = budgetView(limit), own = ownView, others = views }, keys
 end
 
 return backlogs

@@ -20,51 +20,65 @@ local function snapshotOf(limiter)
     },
   }
   if not limit then return snapshot end
-  snapshot.shared = { limit = limit, competitions = {} }
+  snapshot.shared = { isPaused = limit.isPaused, competitions = {} }
   local others = limiter.waiting > 0 and backlogs.othersOf(limit, limiter) or {}
-  return snapshot, { limit = limit, others = others, competitions = snapshot.shared.competitions, accounts = {} }
+  return snapshot, { limit = limit, others = others, competitions = snapshot.shared.competitions, known = {} }
 end
 
--- Adds an account's `Competition` to the reply, if no line has yet. Gives its number there, and each lane's turn in it.
-local function accountFor(shared, limiter, key)
-  local name = slots.keyOf(shared.limit, key)
-  if not shared.accounts[name] then
-    local onlyKey = shared.limit.isPerKey and key or nil
-    local competition, keys = backlogs.competition(shared.limit, limiter, shared.others, onlyKey)
-    local account = { number = competition and #shared.competitions, lanesAhead = {}, lanesRead = #keys }
+-- Adds the `Competition` for a scope's account to the reply, if no line has yet. Gives its number there, and each
+-- lane's turn in it.
+local function competitionFor(shared, limiter, scope)
+  local name = accounts.redisKey(scope, scope.key)
+  if not shared.known[name] then
+    local competition, keys = backlogs.competition(scope, limiter, shared.others)
+    local found = { number = competition and #shared.competitions, lanesAhead = {}, lanesRead = #keys }
     shared.competitions[#shared.competitions + 1] = competition
-    for index, laneKey in ipairs(keys) do account.lanesAhead[laneKey] = index - 1 end
-    shared.accounts[name] = account
+    for index, laneKey in ipairs(keys) do found.lanesAhead[laneKey] = index - 1 end
+    shared.known[name] = found
   end
-  return shared.accounts[name]
+  return shared.known[name]
 end
 
--- Where a line stands at its shared limit. Nil if its rows pass with no slot of that.
-local function placeOf(shared, limiter, key, lane, line)
-  if line.waiting == 0 or (line == lane and limiters.planOf(limiter).entry == 'sleep') then return nil end
-  local account = accountFor(shared, limiter, key)
-  return account.number and {
-    competition = account.number,
-    lanesAhead = account.lanesAhead[key] or call('ZRANK', lanes.dueKey(limiter), key) or account.lanesRead,
-    callsAhead = line == lane and lanes.totals(lane) - lane.waiting or 0,
-    callsPerRow = line == lane and backlogs.callsPerRow(limiter) or 1,
-  }
+-- Where a line stands at each account of its shared limit. There are none if its rows pass with no slot of that.
+local function standingsOf(shared, limiter, key, lane, line)
+  local standings = {}
+  if line.waiting == 0 or (line == lane and limiters.planOf(limiter).entry == 'sleep') then return standings end
+  for _, scope in ipairs(accounts.scopesOf(shared.limit, key)) do
+    local found = competitionFor(shared, limiter, scope)
+    standings[#standings + 1] = found.number and {
+      competition = found.number,
+      lanesAhead = found.lanesAhead[key] or call('ZRANK', lanes.dueKey(limiter), key) or found.lanesRead,
+      callsAhead = line == lane and lanes.totals(lane) - lane.waiting or 0,
+      callsPerRow = line == lane and backlogs.callsPerRow(limiter) or 1,
+    }
+  end
+  return standings
+end
+
+-- The end of the longest hold on a line, and its reason.
+local function holdOf(shared, limiter, key, lane, line, account)
+  local holdUntil = math.max(lane.holdUntil, account.holdUntil or 0, line.waiting > 0 and line.notBefore or 0)
+  local reason = lane.rare.heldReason
+  if shared and (limiter.rare.holdUntil or 0) > holdUntil then
+    holdUntil, reason = limiter.rare.holdUntil, limiter.rare.latestHold.heldReason
+  end
+  for _, scope in ipairs(shared and accounts.scopesOf(shared.limit, key) or {}) do
+    local sharedUntil = slots.open(scope, true).holdUntil
+    if sharedUntil > math.max(holdUntil, now) then holdUntil, reason = sharedUntil, sharedHolds.reasonOf(scope) end
+  end
+  return holdUntil, reason
 end
 
 -- One line of a lane, with the account that it draws on.
 local function lineView(shared, limiter, key, lane, line)
+  lanes.liftOldHolds(limiter, lane)
   local account = lanes.openAccount(limiter, lane, line)
-  local sharedKey = shared and slots.keyOf(shared.limit, key)
-  local sharedHoldUntil = shared and sharedLimits.account(shared.limit, sharedKey, true).holdUntil or 0
-  local holdUntil, heldReason = math.max(lane.holdUntil, account.holdUntil or 0), lane.rare.heldReason
-  if sharedHoldUntil > math.max(holdUntil, now) then
-    holdUntil, heldReason = sharedHoldUntil, sharedHolds.reasonOf(shared.limit, sharedKey)
-  end
+  local holdUntil, heldReason = holdOf(shared, limiter, key, lane, line, account)
   return {
     waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date,
-    used = account.used, holdUntil = holdUntil, heldReason = heldReason,
+    used = account.used, holdUntil = holdUntil, heldReason = heldReason, isAside = line.notBefore and true,
     pausedReason = feedback.pausedReason(limiter, lane),
-    place = shared and placeOf(shared, limiter, key, lane, line),
+    standings = shared and standingsOf(shared, limiter, key, lane, line),
   }
 end
 
@@ -151,7 +165,7 @@ local function locate(shared, limiter, rowId)
   local address = rows.addressOf(limiter, rowId)
   local rank = call('ZRANK', lanes.lineKey(limiter, address), rowId)
   if rank then
-    local key, name = lanes.split(limiter, address)
+    local key, name = lanes.split(address)
     local lane = lanes.read(limiter, key)
     return { position = rank + 1, line = lineView(shared, limiter, key, lane, lanes.line(lane, name)) }
   end

@@ -31,17 +31,17 @@ local function levelFor(queue, priority)
   return least or most
 end
 
-local function join(queue, member, lead)
+local function join(queue, memberId, priority, lead)
   for id, other in pairs(queue) do
     if now - other.dueAt > FORGET_MS then queue[id] = nil end
   end
-  local entry = queue[member.id]
-  if not entry or entry.priority ~= member.priority then
-    entry = { priority = member.priority, served = levelFor(queue, member.priority), dueAt = now }
-    queue[member.id] = entry
+  local entry = queue[memberId]
+  if not entry or entry.priority ~= priority then
+    entry = { priority = priority, served = levelFor(queue, priority), dueAt = now }
+    queue[memberId] = entry
   elseif not entry.since and entry.dueAt < now then
     -- One that takes less than its share, as its own pace is slower, goes next.
-    entry.served = max(entry.served, levelFor(queue, member.priority) - lead - 1)
+    entry.served = max(entry.served, levelFor(queue, priority) - lead - 1)
   end
   entry.since = entry.since or now
   return entry
@@ -65,15 +65,15 @@ end
 
 -- For a member whose call the account can pay from `at` on. Gives the time at which it should come back, which is not
 -- after now if the slot is its own. `gapMs` is about the time between two slots.
-function fairShare.wait(account, member, at, gapMs)
+function fairShare.wait(account, memberId, priority, at, gapMs)
   -- A member that finds a slot free may get so many slots ahead of its equals, so that a late one wastes none.
   local lead = math.floor(BATCH_MS / gapMs)
-  local entry = join(account.queue, member, lead)
+  local entry = join(account.queue, memberId, priority, lead)
   local goesNow = at <= now and countAhead(account.queue, entry, lead) == 0
   -- One that has to wait comes back after all who are ahead of it, so that it does not come in vain.
   local ahead = goesNow and 0 or countAhead(account.queue, entry, gapMs < LEAST_GAP_MS and lead or 0)
   entry.dueAt = max(at, now) + math.ceil(min(ahead * min(max(gapMs, LEAST_GAP_MS), GRACE_MS), GRACE_FOR_PRIORITY_MS))
-  sharedLimits.keep(account, entry.dueAt)
+  accounts.keep(account, entry.dueAt)
   return entry.dueAt
 end
 
@@ -88,7 +88,9 @@ function fairShare.served(account, member, gapMs)
 end
 
 -- A sleeping member is being woken. Until it comes, no lower priority takes its slot.
-function fairShare.expect(account, member) join(account.queue, member, 0).dueAt = now + GRACE_FOR_PRIORITY_MS end
+function fairShare.expect(account, memberId, priority)
+  join(account.queue, memberId, priority, 0).dueAt = now + GRACE_FOR_PRIORITY_MS
+end
 
 -- The member no longer has a call ready.
 function fairShare.leave(account, member)

@@ -57,7 +57,13 @@ function learning.refused(limit, account, slot, statedMs)
     account.learnt = learnt
   end
   learnt.refusedAt, learnt.runFrom = now, account.holdUntil
-  sharedLimits.keep(account, now + FORGET_MS)
+  accounts.keep(account, now + FORGET_MS)
+end
+
+-- The refusals since the pace was `share` have turned out to be one party's fault, so their cuts are undone.
+function learning.restore(limit, account, share)
+  if learning.share(limit, account) >= share then return end
+  if share == 1 then account.learnt = nil else account.learnt.share, account.learnt.ceiling = share, share end
 end
 
 -- The pace climbs with the calls that are accepted, not with time: an idle account has shown nothing.

@@ -11,10 +11,15 @@ function places.change(account, id, by)
   account.places[id] = count > 0 and count or nil
 end
 
+function places.count(account)
+  local taken = 0
+  for _, count in pairs(account.places) do taken = taken + count end
+  return taken
+end
+
 -- Whether `most` places are taken, and if so, whether this member has them all.
 function places.areTaken(account, member, most)
-  local taken, own = 0, places.idOf(member)
-  for _, count in pairs(account.places) do taken = taken + count end
+  local taken, own = places.count(account), places.idOf(member)
   if taken < most then return false end
   for id, count in pairs(account.places) do
     if id ~= own and not leases.isLive(string.match(id, '^%S+')) then

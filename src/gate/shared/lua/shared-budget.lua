@@ -12,6 +12,8 @@ local CATCH_UP_MS = 9
 local IDLE_MS = 50
 -- The first call after this much idle time stays in each window for longer: see calendar/margin.ts.
 local COLD_AFTER_MS, COLD_MS = 1000, 50
+local LONG_WINDOW_MS = 60000
+local MOST_DOUBTFUL = 20
 
 local sharedBudget = { CALLS = CALLS }
 
@@ -42,18 +44,27 @@ end
 
 local function paceAt(pace, msEach, share) return pace and pace.at + pace.owed * msEach / share or 0 end
 
--- The earliest time for a call, going at `share` of the full pace. Also tells whether a cheaper call could go sooner.
-function sharedBudget.nextSlot(limit, account, cost, share)
-  local forAnyCall, forThisCost = account.holdUntil, 0
+-- A call does not wait out the cost of a lower priority's. So a unit has a pace for each priority, which counts the
+-- calls of that priority and above. Calls themselves have one pace, since they must stay evenly apart.
+local function paceName(unit, priority) return (unit == CALLS or priority == 0) and unit or unit .. '=' .. priority end
+local function highestPace(unit, slot) return unit == CALLS and 0 or slot.priority end
+
+-- The earliest time for a `call`: {cost, share, priority, reserve?}. It goes at `share` of the full pace, and needs the
+-- room of `reserve` beyond its cost. If a cheaper call could go sooner, the second result is 'cost' or 'long window'.
+function sharedBudget.nextSlot(limit, account, call)
+  local forAnyCall, forThisCost, forLongWindow = account.holdUntil, 0, 0
   for unit, msEach in pairs(limit.msEach) do
-    local at = paceAt(account.paces[unit], msEach, share)
+    local at = paceAt(account.paces[paceName(unit, call.priority)], msEach, call.share)
     if unit == CALLS then forAnyCall = max(forAnyCall, at) else forThisCost = max(forThisCost, at) end
   end
   for _, rule in ipairs(limit.rules) do
-    local at = windowLog.roomAt(account.logs[rule.id], rule, cost[rule.unit])
+    local reserve = call.reserve and call.reserve[rule.unit] or 0
+    local at = windowLog.roomAt(account.logs[rule.id], rule, call.cost[rule.unit] + reserve)
     if rule.unit == CALLS then forAnyCall = max(forAnyCall, at) else forThisCost = max(forThisCost, at) end
+    if rule.unit ~= CALLS and rule.windowMs > LONG_WINDOW_MS then forLongWindow = max(forLongWindow, at) end
   end
-  return math.ceil(max(forAnyCall, forThisCost)), forThisCost > forAnyCall
+  if forThisCost <= max(forAnyCall, now) then return math.ceil(max(forAnyCall, forThisCost)) end
+  return math.ceil(forThisCost), forLongWindow > now and 'long window' or 'cost'
 end
 
 -- How long a call takes up at the full pace.
@@ -71,7 +82,7 @@ local function addToLogs(limit, account, unit, amount, time)
   for _, rule in ipairs(limit.rules) do
     if rule.unit == unit and amount > 0 then
       windowLog.add(account.logs[rule.id], rule, amount, rule.timezone and now or time)
-      sharedLimits.keep(account, windowLog.leavesAt(account.logs[rule.id], rule, time))
+      accounts.keep(account, windowLog.leavesAt(account.logs[rule.id], rule, time))
     end
   end
 end
@@ -82,56 +93,77 @@ local function removeFromLogs(limit, account, unit, amount, addedAt)
   end
 end
 
-local function chargePace(limit, account, unit, amount, share)
-  local pace, msEach = account.paces[unit], limit.msEach[unit]
+local function chargePace(limit, account, name, msEach, amount, share)
+  local pace = account.paces[name]
   local dueAt = paceAt(pace, msEach, share)
-  local credit = now - dueAt < limit.periodMs and pace.credit or 0
+  local credit = pace and now - dueAt < limit.periodMs and pace.credit or 0
   -- Credit pays half of a cost at most, so that what was given back is not spent in a burst.
   local paid = min(credit, amount / 2)
-  local at = now - dueAt > IDLE_MS and now or max(dueAt, now - CATCH_UP_MS)
-  account.paces[unit] = { at = at, owed = amount - paid, credit = credit - paid, chargedAt = now }
-  sharedLimits.keep(account, paceAt(account.paces[unit], msEach, share))
+  -- A key's slot is also late by its wait for the rules for all. It may make up half a gap of that.
+  local catchUpMs = limit.key and limit.forAll and max(amount * msEach / 2, CATCH_UP_MS) or CATCH_UP_MS
+  local at = now - dueAt > max(IDLE_MS, 2 * catchUpMs) and now or max(dueAt, now - catchUpMs)
+  account.paces[name] = { at = at, owed = amount - paid, credit = credit - paid, chargedAt = now }
+  accounts.keep(account, paceAt(account.paces[name], msEach, share))
 end
 
-function sharedBudget.charge(limit, account, cost, share)
-  local _, gapMs = sharedBudget.weightMs(limit, cost)
-  local isCold = now - paceAt(account.paces[CALLS], limit.msEach[CALLS], share) > COLD_AFTER_MS and
-    now - account.holdUntil > COLD_AFTER_MS
+function sharedBudget.charge(limit, account, slot, share)
+  local _, gapMs = sharedBudget.weightMs(limit, slot.cost)
+  local isCold = now - max(paceAt(account.paces[CALLS], limit.msEach[CALLS], share), account.holdUntil) > COLD_AFTER_MS
   for unit, msEach in pairs(limit.msEach) do
-    chargePace(limit, account, unit, unit == CALLS and gapMs / msEach or cost[unit], share)
+    local amount = unit == CALLS and gapMs / msEach or slot.cost[unit]
+    for priority = 0, highestPace(unit, slot) do
+      chargePace(limit, account, paceName(unit, priority), msEach, amount, share)
+    end
   end
-  for unit, amount in pairs(cost) do addToLogs(limit, account, unit, amount, isCold and now + COLD_MS or now) end
+  for unit, amount in pairs(slot.cost) do addToLogs(limit, account, unit, amount, isCold and now + COLD_MS or now) end
 end
 
--- Charges more for a call that was charged at `chargedAt`, or with a negative `amount` gives some back.
-function sharedBudget.correct(limit, account, unit, amount, chargedAt, share)
-  local pace, msEach = account.paces[unit], limit.msEach[unit]
-  if amount > 0 then addToLogs(limit, account, unit, amount, now) end
-  if amount < 0 then removeFromLogs(limit, account, unit, -amount, chargedAt) end
-  if not (pace and msEach) then return end
-
+local function correctPace(account, pace, msEach, amount, share)
   local stillOwed = max(paceAt(pace, msEach, share) - now, 0) * share / msEach
-  if unit == CALLS then
-    -- Calls stay evenly apart, so only the latest slot can be used again.
-    if pace.chargedAt == chargedAt then pace.owed = 0 end
-  elseif amount < 0 then
+  if amount < 0 then
     local cancelled = min(-amount, stillOwed, pace.owed)
     pace.owed, pace.credit = pace.owed - cancelled, pace.credit - amount - cancelled
   else
     local paid = min(pace.credit, amount)
     pace.at, pace.owed, pace.credit = now, stillOwed + amount - paid, pace.credit - paid
-    sharedLimits.keep(account, paceAt(pace, msEach, share))
+    accounts.keep(account, paceAt(pace, msEach, share))
   end
 end
 
--- A call that was charged at `chargedAt` left only at `leftAt`, so the destination counts it from then.
-function sharedBudget.postpone(limit, account, cost, chargedAt, leftAt)
-  for unit, amount in pairs(cost) do
-    removeFromLogs(limit, account, unit, amount, chargedAt)
+-- Charges more for a slot or, with a negative `amount`, gives some back.
+function sharedBudget.correct(limit, account, slot, unit, amount, share)
+  if amount > 0 then addToLogs(limit, account, unit, amount, now) end
+  if amount < 0 then removeFromLogs(limit, account, unit, -amount, slot.chargedAt or slot.at) end
+  for priority = 0, limit.msEach[unit] and highestPace(unit, slot) or -1 do
+    local pace = account.paces[paceName(unit, priority)]
+    if pace and unit ~= CALLS then correctPace(account, pace, limit.msEach[unit], amount, share) end
+    -- Calls stay evenly apart, so only the latest slot can be used again.
+    if pace and unit == CALLS and pace.chargedAt == slot.at then pace.owed = 0 end
+  end
+end
+
+-- A slot's call left only at `leftAt`, so the destination counts it from then.
+function sharedBudget.postpone(limit, account, slot, leftAt)
+  for unit, amount in pairs(slot.cost) do
+    removeFromLogs(limit, account, unit, amount, slot.chargedAt or slot.at)
     addToLogs(limit, account, unit, amount, now)
   end
   local pace = account.paces[CALLS]
   if pace then pace.at = max(pace.at, min(leftAt, now)) end
+end
+
+-- Notes an amount that was just charged for a reply which stated more than a rule allows. That is more likely a
+-- `read_from` that names the wrong field than a true cost, so a resume takes it back.
+function sharedBudget.noteDoubtful(account, unit, amount)
+  account.doubtful = account.doubtful or {}
+  table.insert(account.doubtful, { unit = unit, amount = amount, at = now })
+  if #account.doubtful > MOST_DOUBTFUL then table.remove(account.doubtful, 1) end
+end
+
+-- Forgives the debt of cost. What was truly used stays in the windows.
+function sharedBudget.forgive(limit, account)
+  for _, one in ipairs(account.doubtful or {}) do removeFromLogs(limit, account, one.unit, one.amount, one.at) end
+  account.paces, account.doubtful = { [CALLS] = account.paces[CALLS] }, nil
 end
 
 return sharedBudget

@@ -3,6 +3,8 @@
 
 local call, now, realNow, ops = redis.call, store.now, store.realNow, store.ops
 local NORMAL_PRIORITY = 1
+local KEYS_PER_PAGE = 1000
+local OVERSTATED_SHOWS_MS = 3600000
 local settingsKey = store.sharedPrefix .. 'settings'
 
 local function areaKey(member, name) return store.namespacePrefix .. member.area .. ':' .. name end
@@ -56,8 +58,8 @@ local function put(limit)
     if member.area and member.waiting > 0 and not member.isPaused then
       call('ZADD', areaKey(member, 'due:limiters'), now, member.id)
       nudges.send(member.owner, member.id)
-      if member.priority > lowest and not limit.isPerKey then
-        fairShare.expect(sharedLimits.account(limit, ''), { id = member.uid, priority = member.priority })
+      if member.priority > lowest and limit.forAll then
+        fairShare.expect(accounts.load(limit), member.uid, member.priority)
       end
     end
   end
@@ -77,24 +79,63 @@ ops['shared.read'] = function(args)
   return limit and { rev = limit.uid .. limit.rev, stored = call('HGET', settingsKey, args.name) } or {}
 end
 
--- {name, ifRev, stored, limit, midnights}. False, with nothing changed, if someone else has saved since `ifRev`.
+local function rulesRevOf(limit)
+  return (limit.forAll and limit.forAll.rulesRev or '') .. ' ' .. (limit.forKey and limit.forKey.rulesRev or '')
+end
+
+local function pathsOf(limit, unit) return table.concat((limit.units[unit] or {}).readFrom or {}, ' ') end
+
+-- {name, ifRev, stored, limit, plans, midnights}. False, with nothing changed, if someone else has saved since `ifRev`.
 ops['shared.save'] = function(args)
   local old, limit = sharedLimits.get(args.name), args.limit
   if args.ifRev ~= (old and old.uid .. old.rev or '') then return false end
   for zone, midnights in pairs(args.midnights) do call('HSET', store.sharedPrefix .. 'midnights', zone, midnights) end
   call('HSET', settingsKey, args.name, args.stored)
-  limit.version, limit.name, limit.rev, limit.epoch = sharedLimits.VERSION, args.name, 0, 0
+  limit.version, limit.name, limit.rev, limit.epoch, limit.resumes = sharedLimits.VERSION, args.name, 0, 0, 0
   if old then
-    limit.uid, limit.rev, limit.isPaused = old.uid, old.rev, old.isPaused
+    limit.uid, limit.rev, limit.isPaused, limit.resumes = old.uid, old.rev, old.isPaused, old.resumes
     -- What was learnt in an earlier epoch no longer counts.
-    limit.epoch = old.epoch + ((limit.rulesRev ~= old.rulesRev or not limit.learns) and 1 or 0)
+    limit.epoch = old.epoch + ((rulesRevOf(limit) ~= rulesRevOf(old) or not limit.learns) and 1 or 0)
     local known = sharedLimits.observed(limit, true).estimates
     for unit in pairs(known) do
-      if (limit.units[unit] or {}).readFrom ~= (old.units[unit] or {}).readFrom then known[unit] = nil end
+      if pathsOf(limit, unit) ~= pathsOf(old, unit) then known[unit] = nil end
     end
   end
+  local plans = accounts.plans(limit)
+  call('UNLINK', plans.key)
+  for key, ruleSet in pairs(args.plans) do plans:put(key, ruleSet) end
+  limit.hasPlans = next(args.plans) and true
   put(limit)
+  -- The count of a rule that is gone goes now, or it would come back with that rule.
+  local scopes = accounts.scopesOf(limit, '')
+  if limit.forAll then slots.open(scopes[#scopes]) else call('UNLINK', accounts.redisKey(limit)) end
   return true
+end
+
+-- {name, cursor, forMs}. A key's account expires with its windows, so when one of those has grown, this keeps a page
+-- of the accounts for longer. Replies with the next cursor.
+ops['shared.prolong'] = function(args)
+  local limit = sharedLimits.get(args.name)
+  if not limit then return '0' end
+  local pattern = string.gsub(accounts.redisKey(limit, ''), '[\\*?%[%]]', '\\%0') .. '*'
+  local page = call('SCAN', args.cursor, 'MATCH', pattern, 'COUNT', KEYS_PER_PAGE)
+  for _, key in ipairs(page[2]) do
+    if call('PTTL', key) < args.forMs then call('PEXPIRE', key, string.format('%d', args.forMs)) end
+  end
+  return page[1]
+end
+
+local function endHolds(limit)
+  limit.resumes, sharedLimits.observed(limit, true).holdUntil = limit.resumes + 1, nil
+end
+
+-- {name}. For the resume of one member.
+ops['shared.endHolds'] = function(args)
+  store.runEvenIfFull()
+  local limit = sharedLimits.get(args.name)
+  if not limit or (sharedLimits.observed(limit).holdUntil or 0) <= now then return end
+  endHolds(limit)
+  put(limit)
 end
 
 -- {name, paused}. False if there is no such limit.
@@ -103,6 +144,10 @@ ops['shared.pause'] = function(args)
   local limit = sharedLimits.get(args.name)
   if not limit then return false end
   limit.isPaused, limit.epoch = args.paused or nil, limit.epoch + (args.paused and 0 or 1)
+  if not args.paused then
+    endHolds(limit)
+    estimates.forgetOverstated(limit)
+  end
   put(limit)
   return true
 end
@@ -117,35 +162,32 @@ ops['shared.remove'] = function(args)
   sharedLimits.all():put(args.name, false)
   call('HDEL', settingsKey, args.name)
   call('HDEL', store.sharedPrefix .. 'observed', limit.uid)
-  call('UNLINK', sharedLimits.accountKey(limit, ''))
+  call('UNLINK', accounts.redisKey(limit), accounts.plans(limit).key)
   return names
 end
 
-local sharedControl = { membersOf = membersOf }
-
--- An account as a status shows it: see `AccountView` in types.ts.
-function sharedControl.viewOf(limit, key)
-  local account = sharedLimits.account(limit, slots.keyOf(limit, key), true)
-  sharedBudget.refresh(limit, account)
-  local view = { share = learning.share(limit, account), used = {} }
-  for _, rule in ipairs(limit.rules) do view.used[rule.id] = account.logs[rule.id].total end
-  return view
-end
-
--- {name}. Replies {now, stored, isPaused?, holdUntil?, account, members, unreadable}, or false.
--- Under `per_key` the account is that of the key that was last refused.
+-- {name}. Replies with a `StatusReply` (shared-limits.ts), or false. With no rules for all, the pace that it gives is
+-- that of the key which was last refused.
 ops['shared.status'] = function(args)
   local limit = sharedLimits.get(args.name)
   if not limit then return false end
-  local observed, unreadable = sharedLimits.observed(limit), {}
-  for unit in pairs(limit.units) do
-    if estimates.isUnreadable(limit, unit) then unreadable[#unreadable + 1] = unit end
-  end
-  return {
+  local observed, scopes = sharedLimits.observed(limit), accounts.scopesOf(limit, learning.lastRefusedKey(limit))
+  local account, share = slots.open(scopes[#scopes], true)
+  local reply = {
     now = now, stored = call('HGET', settingsKey, args.name), isPaused = limit.isPaused, holdUntil = observed.holdUntil,
-    account = sharedControl.viewOf(limit, learning.lastRefusedKey(limit)), members = membersOf(args.name),
-    unreadable = unreadable,
+    heldReason = sharedHolds.latestReason(limit), share = share, used = {}, members = membersOf(args.name),
+    unreadable = {}, overstated = {},
   }
+  if limit.forAll then
+    for _, rule in ipairs(limit.forAll.rules) do reply.used[rule.id] = account.logs[rule.id].total end
+    local usual = { cost = estimates.costOf(limit, {}), share = share, priority = 0 }
+    reply.nextSlotAt = sharedBudget.nextSlot(scopes[#scopes], account, usual)
+  end
+  for unit, estimate in pairs(observed.estimates) do
+    if estimates.isUnreadable(limit, unit) then table.insert(reply.unreadable, unit) end
+    if now - (estimate.overstatedAt or 0) < OVERSTATED_SHOWS_MS then table.insert(reply.overstated, unit) end
+  end
+  return reply
 end
 
-return sharedControl
+return { membersOf = membersOf }

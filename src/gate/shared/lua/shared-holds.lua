@@ -1,23 +1,38 @@
 -- Loaded on first use.
 -- When a shared limit's account is held: after a refusal, and after a reply which says that nothing remains.
 
-local now, max = store.now, math.max
+local now = store.now
 local SECOND_MS = 1000
 local REMEMBER_MS = 600000
+-- One odd reply must not stop everyone for long. If nothing truly remains, the next call is refused and says so.
+local LONGEST_UNREFUSED_MS = 60000
 
 local sharedHolds = {}
 
 -- A reason may quote a reply, and so a row. It has a key of its own, which expires with the hold.
-local function reasonKey(limit, key) return store.sharedPrefix .. 'held:' .. limit.uid .. ':' .. key end
+local function reasonKey(scope) return store.sharedPrefix .. 'held:' .. scope.uid .. (scope.key and ':' .. scope.key or '') end
 
-function sharedHolds.reasonOf(limit, key) return redis.call('GET', reasonKey(limit, key)) or nil end
+function sharedHolds.reasonOf(scope) return redis.call('GET', reasonKey(scope)) or nil end
 
-local function holdUntil(limit, account, slot, time, reason, cause)
-  local observed = sharedLimits.observed(limit, true)
-  if not holds.extend(account, time, observed, { sharedLimit = limit.name, cause = cause or reason }) then return end
-  observed.holdUntil = max(observed.holdUntil or 0, time)
-  sharedLimits.keep(account, time)
-  store.setFor(reasonKey(limit, slot.key), reason or cause, time - now)
+-- The reason for the hold that ends last, over all of a limit's accounts.
+local function latestKey(limit) return store.sharedPrefix .. 'latest-hold:' .. limit.uid end
+
+function sharedHolds.latestReason(limit) return redis.call('GET', latestKey(limit)) or nil end
+
+local function holdUntil(scope, account, time, reason, cause)
+  local observed = sharedLimits.observed(scope, true)
+  if not holds.extend(account, time, observed, { sharedLimit = scope.name, cause = cause or reason }) then return end
+  accounts.keep(account, time)
+  store.setFor(reasonKey(scope), reason or cause, time - now)
+  if time <= (observed.holdUntil or 0) then return end
+  observed.holdUntil = time
+  store.setFor(latestKey(scope), reason or cause, time - now)
+end
+
+-- A resume cannot visit every key's account, so each catches up with it when it is next opened.
+function sharedHolds.lift(scope, account)
+  account.holdUntil, account.rounds, account.refusedKeys, account.resumes = 0, nil, nil, scope.resumes
+  sharedBudget.forgive(scope, account)
 end
 
 -- A hold was cut short, and a call was refused for it. Stated times are then obeyed in full, for longer each time.
@@ -27,11 +42,11 @@ local function distrustOwnWindows(limit, account)
   account.obeysUntil, account.cutShort = now + account.obeysMs, nil
 end
 
-function sharedHolds.refused(limit, account, slot, report)
+-- `call` is as holds.lua takes it.
+function sharedHolds.refused(limit, account, call)
   local cutShort = account.cutShort
-  if cutShort and slot.at >= cutShort.from and slot.at < cutShort.to then distrustOwnWindows(limit, account) end
-  local holdMs = holds.lengthAfter(report, slot.at, account, account)
-  holdUntil(limit, account, slot, now + holdMs, report.reason, report.cause)
+  if cutShort and call.slotAt >= cutShort.from and call.slotAt < cutShort.to then distrustOwnWindows(limit, account) end
+  holdUntil(limit, account, now + holds.lengthAfter(call, account, account), call.report.reason, call.report.cause)
 end
 
 -- "Nothing remains for 1 s" comes with the last call of every window, and is rounded up from perhaps a tenth of that.
@@ -52,10 +67,10 @@ end
 function sharedHolds.usedUp(limit, account, slot, usedUp)
   -- The reply to a call from before the last hold speaks of the window that the hold was for.
   if usedUp.isWholeSeconds and slot.at < account.holdUntil and usedUp.forMs <= SECOND_MS then return end
-  local statedEnd = now + usedUp.forMs
+  local statedEnd = now + math.min(usedUp.forMs, LONGEST_UNREFUSED_MS)
   local ownEnd = usedUp.isWholeSeconds and endOfOwnWindow(limit, account, statedEnd)
   account.cutShort, account.usedUpAt = ownEnd and { from = ownEnd, to = statedEnd } or nil, now
-  holdUntil(limit, account, slot, ownEnd or statedEnd, 'The destination says that nothing of its allowance remains.')
+  holdUntil(limit, account, ownEnd or statedEnd, 'The destination says that nothing of its allowance remains.')
 end
 
 return sharedHolds

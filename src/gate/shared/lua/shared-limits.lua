@@ -1,16 +1,11 @@
 -- Loaded on first use.
 -- Where shared limits are stored. Their keys lie beside the areas of a namespace, so every area's scripts reach them.
---   A limit    is the settings as the gate reads them: see `CompiledLimit` in rules.ts.
---   An account is what has been used of a limit. There is one, or one for each key under `per_key`.
+-- A limit is the settings as the gate reads them: see `CompiledLimit` in rules.ts. Lua adds its `uid`, `rev`, pause,
+-- `resumes`, which counts how often its holds were ended, and `epoch`, which grows when its learnt pace is forgotten.
 
-local call, now = redis.call, store.now
 local VERSION = store.FORMAT
--- An account with calls under way outlives its windows, or their places in flight would be forgotten.
-local KEEP_BUSY_MS = 3600000
-
 local root = store.sharedPrefix
 local sharedLimits = { VERSION = VERSION }
-local accounts = {}
 
 function sharedLimits.all() return records.open(root .. 'limits') end
 
@@ -38,38 +33,5 @@ function sharedLimits.observed(limit, isForChange)
   if isForChange then all:put(limit.uid, observed) end
   return observed
 end
-
--- Keys carry the limit's `uid`, not its name, so that one made again under the same name starts clean.
-function sharedLimits.accountKey(limit, key) return root .. 'account:' .. limit.uid .. ':' .. key end
-
--- Gives an account. It is written when the script ends, unless this is only a look at it.
-function sharedLimits.account(limit, key, isOnlyRead)
-  local redisKey = sharedLimits.accountKey(limit, key)
-  local open = accounts[redisKey]
-  if not open then
-    local packed = call('GET', redisKey)
-    local account = packed and cmsgpack.unpack(packed) or
-      { paces = {}, logs = {}, queue = {}, places = {}, holdUntil = 0, sentMs = 0, keepUntil = 0 }
-    open = { account = account, expires = key ~= '' }
-    accounts[redisKey] = open
-  end
-  open.isChanged = open.isChanged or not isOnlyRead
-  return open.account
-end
-
--- A key's account expires, so that idle keys cost nothing. Each part says how long it needs the account.
-function sharedLimits.keep(account, time) account.keepUntil = math.max(account.keepUntil, time) end
-
-store.atEnd(function()
-  for redisKey, open in pairs(accounts) do
-    local account = open.account
-    if open.isChanged and open.expires then
-      local keepMs = math.max(account.keepUntil - now, next(account.places) and KEEP_BUSY_MS or 0)
-      store.setFor(redisKey, cmsgpack.pack(account), keepMs + 1000)
-    elseif open.isChanged then
-      call('SET', redisKey, cmsgpack.pack(account))
-    end
-  end
-end)
 
 return sharedLimits

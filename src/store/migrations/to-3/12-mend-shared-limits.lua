@@ -41,7 +41,7 @@ local function mendAccount(limit, key)
     store.setFor(migration.sharedPrefix .. 'held:' .. string.sub(key, #accountsStart + 1), account.heldReason,
       account.holdUntil - now)
   end
-  account.heldReason = nil
+  account.heldReason, account.backoffMs = nil, nil
   account.keepUntil = math.min(account.keepUntil, math.max(now + LONGEST_NEED_MS, account.holdUntil))
   call('SET', key, cmsgpack.pack(account), 'KEEPTTL')
   local keepMs = math.ceil(account.keepUntil - now)

@@ -13,6 +13,11 @@ local function packRare(rare) return next(rare) and cmsgpack.pack(rare) or '' en
 
 local function packLane(lane)
   for _, line in ipairs(lane.rare.lines or {}) do line.run = 0 end
+  -- A wait that doubled from a second is now kept as the number of its rounds.
+  for _, trouble in pairs(lane.rare.trouble or {}) do
+    trouble.rounds = trouble.backoffMs and math.max(math.ceil(math.log(trouble.backoffMs / 1000) / math.log(2) - 1e-9), 0) + 1
+    trouble.backoffMs = nil
+  end
   local rare = packRare(lane.rare)
   return struct.pack('<BddddddddI4c0', VERSION, lane.waiting, lane.flying, lane.last, 0, lane.date, lane.used,
     lane.holdUntil, lane.dueAt, #rare, rare)
@@ -71,6 +76,8 @@ migration.step(3, 'records of flights', function(cursor)
   return migration.eachField(flightsKey, cursor, RECORDS_PER_CALL, function(field, packed)
     if not isOld(packed) then return end
     local f = format2.flights().codec.unpack(packed)
+    -- Its process has stopped, so nothing more will be heard of its slot. What that was charged stays charged.
+    f.rare.slot = nil
     local process, rare = nameOf(f.worker), packRare(f.rare)
     call('HSET', flightsKey, field, struct.pack('<BddddxxxxxxxxxxxxBc0Hc0Hc0I4c0', VERSION, f.arrival, f.turn, f.slotAt,
       f.slotBefore, #process, process, #f.id, f.id, #f.address, f.address, #rare, rare))

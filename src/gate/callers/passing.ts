@@ -1,0 +1,54 @@
+import { MAX_TIMER_MS } from '../../timing/timers';
+import type { Call } from './group';
+import type { Parties } from './parties';
+import type { Waiting } from './waiting';
+
+/** Keeps back the calls of an instance that others are to pass: suspects, and those of a party that is to blame. */
+export class Passing {
+  private readonly suspects = new Set<Call>();
+  private timer?: NodeJS.Timeout;
+  private timerAt = Infinity;
+
+  constructor(
+    private readonly waiting: Waiting,
+    private readonly parties: Parties,
+  ) {}
+
+  /** For a call that has just begun to wait. */
+  admit(call: Call): void {
+    const until = this.parties.heldUntil(call);
+    if (until <= performance.now()) return;
+    this.waiting.setAside(call);
+    if (until >= this.timerAt) return;
+    clearTimeout(this.timer);
+    this.timerAt = until;
+    this.timer = setTimeout(() => this.review(), Math.min(Math.ceil(until - performance.now()), MAX_TIMER_MS)).unref();
+  }
+
+  /** For calls whose refusals the gate has just weighed. With `holdsOthers`, a lane or a member is to blame. */
+  afterRefusals(calls: Call[], holdsOthers: boolean): void {
+    for (const call of holdsOthers ? this.waiting.inGroups() : calls) if (call.lane) this.admit(call);
+    for (const call of calls.filter((one) => one.lane && this.parties.isSuspect(one))) {
+      this.suspects.add(call);
+      this.waiting.setAside(call);
+    }
+  }
+
+  /** Suspects go once more when another call has been accepted, or when no other is left to try. */
+  callSuspects(hasSeenSuccess: boolean): void {
+    if (this.suspects.size === 0 || !(hasSeenSuccess || this.waiting.size === this.waiting.asideCount)) return;
+    this.suspects.clear();
+    this.review();
+  }
+
+  /** Brings back the calls that need wait no longer. */
+  review(): void {
+    clearTimeout(this.timer);
+    this.timerAt = Infinity;
+    for (const call of this.waiting.aside()) {
+      if (this.suspects.has(call)) continue;
+      if (this.parties.heldUntil(call) > performance.now()) this.admit(call);
+      else this.waiting.bringBack(call);
+    }
+  }
+}
