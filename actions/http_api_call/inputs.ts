@@ -6,7 +6,7 @@ import { referencesIn } from '../../src/plugin/references';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, toText, type Values } from '../../src/plugin/values';
 import { allowedHostsKind } from './allowed-hosts';
 import { isEndpointTemplate } from './endpoint';
-import { replyRulesKind, type ReplyRule } from './reply-rules';
+import { replyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
 
 export interface Pair<Value = string> {
   name: string;

@@ -5,7 +5,7 @@ import { judgeReply, startOf } from '../../src/http/replies/verdict';
 import { fateOf, oneMore, type Attempt, type History } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
 import { outputsOf, parseReply } from './outputs';
-import { ruledVerdict } from './reply-rules';
+import { ruledVerdict } from '../../src/http/replies/reply-rules';
 import type { Secrets } from './secrets';
 import type { Reply, Result } from '../../src/http/send';
 

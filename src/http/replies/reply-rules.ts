@@ -1,12 +1,12 @@
 /** `reply_rules`: the user's own verdicts, which go before the table. */
-import { meets, OPERATORS, type Condition, type ConditionGroup } from '../../src/plugin/conditions';
-import { conditionsKind } from '../../src/plugin/conditions-input';
-import { hasCode, invalidValue, type Problem } from '../../src/plugin/errors';
-import type { InputKind } from '../../src/plugin/inputs';
-import { readPath, referencesIn, type Lookup, type Reference } from '../../src/plugin/references';
-import { atOnce } from '../../src/plugin/stepwise';
-import { isRecord, type Values } from '../../src/plugin/values';
-import { VERDICTS, type VerdictName } from '../../src/http/replies/table';
+import { meets, OPERATORS, type Condition, type ConditionGroup } from '../../plugin/conditions';
+import { conditionsKind } from '../../plugin/conditions-input';
+import { hasCode, invalidValue, type Problem } from '../../plugin/errors';
+import type { InputKind } from '../../plugin/inputs';
+import { readPath, referencesIn, type Lookup, type Reference } from '../../plugin/references';
+import { atOnce } from '../../plugin/stepwise';
+import { isRecord, type Values } from '../../plugin/values';
+import { VERDICTS, type VerdictName } from './table';
 
 export interface ReplyRule {
   if: ConditionGroup[];
