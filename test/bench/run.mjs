@@ -12,7 +12,7 @@ import { median } from './measure.mjs';
 import { plotGaps } from './plot.mjs';
 
 /** These wait far more than they work, so their cases run side by side. */
-const SLOW_TRIALS = ['true-limit', 'too-high', 'halving', 'tokens', 'shares'];
+const SLOW_TRIALS = ['true-limit', 'too-high', 'halving', 'tokens', 'shares', 'blame', 'customers'];
 const isSideBySide = (name) => SLOW_TRIALS.includes(name) || name === 'exact-number';
 const GROUPS = {
   shared: [...SLOW_TRIALS, 'day-rule', 'idle-keys'],

@@ -10,8 +10,9 @@ import { rateLimit } from 'express-rate-limit';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { tempFolder } from '../serve.mjs';
 
-export const [LEAST_TOKENS, MOST_TOKENS] = [100, 1000];
-const [QUICKEST_REPLY_MS, SLOWEST_REPLY_MS] = [1000, 3000];
+const [LEAST_TOKENS, MOST_TOKENS] = [200, 6000];
+export const MEAN_TOKENS = (LEAST_TOKENS + MOST_TOKENS) / 2;
+const [QUICKEST_REPLY_MS, SLOWEST_REPLY_MS] = [3000, 5000];
 
 export const between = (low, high) => low + Math.random() * (high - low);
 
@@ -31,13 +32,26 @@ async function untilListening(port) {
   }
 }
 
+export const accept = (_, response) => response.json({ ok: true });
+
 export const GUARDS = {
-  // A fixed window. It sends Retry-After, and X-RateLimit headers on every reply.
-  async express({ max, seconds }) {
-    const app = express()
-      .use(rateLimit({ windowMs: seconds * 1000, limit: () => max }))
-      .use((_, response) => response.json({ ok: true }));
+  // A fixed window. It sends Retry-After, and X-RateLimit headers on every reply. `answer` gets the calls that it passes.
+  async express({ max, seconds, answer = accept }) {
+    const app = express().use(rateLimit({ windowMs: seconds * 1000, limit: () => max }), answer);
     return { port: await listen(app), setMax: (next) => (max = next) };
+  },
+
+  // The same twice: a ceiling for all, and then a window for each customer, whom the path names.
+  async customers({ max, seconds, planOf, answer }) {
+    const windowMs = seconds * 1000;
+    const keyGenerator = ({ path }) => path.slice(1);
+    const app = express().use(
+      // As at most APIs, the headers tell a customer of its own plan only.
+      rateLimit({ windowMs, limit: max, legacyHeaders: false }),
+      rateLimit({ windowMs, limit: (request) => planOf(keyGenerator(request)), keyGenerator }),
+      answer,
+    );
+    return { port: await listen(app) };
   },
 
   // A leaky bucket of two, and a bare 429.
@@ -78,7 +92,7 @@ export const GUARDS = {
     };
   },
 
-  // Neither of those can weigh a call. This is a fixed window of tokens, charged as a call arrives.
+  // None of those can weigh a call. This is a fixed window of tokens, charged as a call arrives.
   async flexible({ max, seconds }) {
     const limiter = new RateLimiterMemory({ points: max, duration: seconds });
     const app = express().use(async (_, response) => {

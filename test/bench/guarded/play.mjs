@@ -2,21 +2,36 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startDestination } from './destination.mjs';
+import { MEAN_TOKENS } from './guards.mjs';
 import { SENDERS } from './senders.mjs';
 
-/** `phases` are the true limit's [{max, ms}] in turn. Gives the calls that arrived during them. */
-export async function play({ url, guard, contender, members = 3, seconds, typed, phases, untilStart }) {
-  const { origin, calls, begun, setMax } = await startDestination(guard, { max: phases[0].max, seconds });
+/**
+ * `phases` are the true limit's [{max, ms}] in turn. Gives the calls that arrived during them. `guarding` and `sending`
+ * are what else the guard and the sender are told.
+ */
+export async function play({
+  url,
+  guard,
+  contender,
+  members = 3,
+  seconds,
+  typed,
+  phases,
+  untilStart,
+  guarding,
+  sending,
+}) {
+  const { origin, calls, begun, setMax } = await startDestination(guard, { max: phases[0].max, seconds, ...guarding });
   const lengthMs = phases.reduce((sum, { ms }) => sum + ms, 0);
-  // Enough for one member to take half of the slots, and a call costs at least 100 tokens.
-  const rows = Math.ceil((phases[0].max * lengthMs) / (seconds * 1000) / (typed.of ? 100 : 1) / 2) + 20;
+  // Enough for one member to take half of the slots.
+  const rows = Math.ceil((phases[0].max * lengthMs) / (seconds * 1000) / (typed.of ? MEAN_TOKENS : 1) / 2) + 20;
   const sender = await SENDERS[contender]({
     url,
     name: randomUUID(),
     origin,
-    members,
-    rows,
+    backlogs: Array(members).fill(rows),
     typed: { seconds, ...typed },
+    ...sending,
   });
   await untilStart();
   await sender.start();
