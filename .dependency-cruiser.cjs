@@ -18,7 +18,7 @@ const FLOORS = {
   // The floors within the gate.
   'src/gate/calendar/': ['src/plugin/'],
   'src/gate/turn/': ['src/(plugin|timing|store)/', 'src/gate/lua-files'],
-  'src/gate/shared/': ['src/(plugin|store)/', 'src/gate/(lua-files|calendar/)'],
+  'src/gate/shared/': ['src/(plugin|store)/', 'src/http/replies/reply-rules', 'src/gate/(lua-files|calendar/)'],
   'src/gate/outlook/': ['src/(plugin|store)/', 'src/gate/(gate|calendar/|shared/)'],
   'src/gate/limiter/': ['src/(plugin|timing|store)/', 'src/gate/(gate|lua-files|calendar/|turn/|shared/|outlook/)'],
   'src/gate/callers/': ['src/(plugin|timing|store|http)/', 'src/gate/(lua-files|turn/|shared/)'],

@@ -5,6 +5,13 @@ import { codesOf } from '../support/problems';
 
 const RULE = { max: 100, per: '10s' };
 const withRule = (keys: object) => ({ rules: [{ ...RULE, ...keys }] });
+const withPlans = (max_by_key: unknown) => withRule({ per_key: true, max_by_key });
+const plansOf = (count: number) => Object.fromEntries(Array.from({ length: count }, (_, index) => [`k${index}`, 5]));
+const IS_418 = { variable: '{{reply.status}}', operator: 'is', values: ['418'] };
+const withReplyRule = (condition: object, then = 'slow_down') => ({
+  rules: [RULE],
+  reply_rules: [{ if: [{ ...IS_418, ...condition }], then }],
+});
 
 function problemsOf(settings: unknown): Problem[] {
   try {
@@ -61,6 +68,34 @@ test.each([
   [{ rules: [RULE], max_in_flight: 0 }, 'max_in_flight must be a whole number'],
   [{ rules: [RULE], upstream: 'ftp://example.com' }, 'upstream must be'],
   [{ rules: [RULE], upstream: 'https://[' }, 'upstream must be'],
+  [withRule({ max_by_key: { acme: 5 } }), 'rules[0].per_key must be true in a rule that has max_by_key'],
+  [{ ...withRule({ per_key: false }), per_key: true }, 'rules[0].per_key must be true or unset'],
+  [withPlans([5]), 'rules[0].max_by_key must be an object'],
+  [withPlans(plansOf(1001)), 'at most 1000 keys'],
+  [withPlans({ '': 5 }), 'keys of 1 to 512'],
+  [withPlans({ '\ud800': 5 }), 'whole characters'],
+  [withPlans({ 'a/b': 0 }), 'rules[0].max_by_key["a/b"] must be a whole number'],
+  [withPlans({ per: null }), 'rules[0].max_by_key["per"] must be a whole number'],
+  [withPlans({ acme: 20_001 }), 'rules[0].max_by_key["acme"] must be at most 20000 per 10s'],
+  [
+    {
+      rules: [
+        { ...RULE, per_key: true },
+        { max: 1e6, per: 'minute' },
+      ],
+    },
+    'rules[1].max must be at most 120000',
+  ],
+  [withRule({ of: 'tokens', read_from: [] }), 'rules[0].read_from must be a path'],
+  [withRule({ of: 'tokens', read_from: ['a', '.a'] }), 'different ones'],
+  [withRule({ of: 'tokens', read_from: ['a', '{{b}}'] }), 'rules[0].read_from must be a path'],
+  [{ rules: [RULE], reply_rules: 'none' }, 'reply_rules must be array'],
+  [withReplyRule({}, 'skip'), 'reply_rules[0].then must be one of complete'],
+  [withReplyRule({ operator: 'resembles' }), 'reply_rules[0].if[0].conditions[0].operator must be one of'],
+  [withReplyRule({ values: ['4xx'] }), 'one status each'],
+  [withReplyRule({ variable: '{{input.id}}' }), 'of the reply alone'],
+  [withReplyRule({ variable: '{{reply.text}}', values: ['{{secret.KEY}}'] }), 'of the reply alone'],
+  [withReplyRule({ values: Array(5000).fill('418') }), 'at most 16384 characters'],
 ])('case %# has one problem', (settings, words) => {
   expect(problemsOf(settings).map(({ message }) => message)).toEqual([expect.stringContaining(words)]);
 });
@@ -73,6 +108,23 @@ test.each([
   [[{ max: 1e9, per: 'minute' }, RULE]],
 ])('%j is within the limits', (rules) => {
   expect(problemsOf({ rules })).toEqual([]);
+});
+
+test('rules for each key, lists of paths and reply rules are stored in one form', () => {
+  const plans = JSON.parse('{"__proto__": " 15 ", "constructor": 7}');
+  const settings = readSettings({
+    ...withReplyRule({ values: [418] }, 'Pause'),
+    rules: [
+      { ...RULE, of: 'Requests', per_key: 'true', max_by_key: plans },
+      { ...RULE, of: 'tokens', read_from: ['.in', ' out'], per_key: true, max_by_key: plansOf(1000) },
+      { max: 9, per: 'day', of: 'tokens', read_from: ['out', 'in'] },
+    ],
+  });
+  expect(JSON.stringify(settings.rules[0])).toBe(
+    '{"max":100,"per":"10s","per_key":true,"max_by_key":{"__proto__":15,"constructor":7}}',
+  );
+  expect(settings.rules[1].read_from).toEqual(['in', 'out']);
+  expect(settings.reply_rules).toEqual([{ if: [{ conditions: [IS_418] }], then: 'pause' }]);
 });
 
 test('every problem is told at once, and a password is not repeated', () => {

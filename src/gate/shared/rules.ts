@@ -104,6 +104,7 @@ export function compile(settings: SharedLimitSettings): { limit: CompiledLimit; 
     units: unitsOf(settings.rules),
     learns: settings.learn ?? true,
     maxInFlight: settings.max_in_flight,
+    replyRules: settings.reply_rules?.length ? JSON.stringify(settings.reply_rules) : undefined,
   };
   return { limit, plans: Object.fromEntries([...keys].map((key) => [key, setFor(key)])) };
 }
