@@ -1,4 +1,6 @@
 /** What can happen around a migration: a kill, a process of the old version, a process of another area. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import pino from 'pino';
 import { createThrottle } from '../../src';
 import { openEngine } from '../../src/engine/engine';
@@ -83,6 +85,37 @@ test('a limiter with more lanes than one piece takes is counted whole', async ()
   await releasedOperation('library', 'limiter.submit').send({ id: 'paused', rowIds, lanes: rowIds, data: false });
 
   expect((await views.library()).paused.status.waiting).toBe(fixture.seen.library.paused.status.waiting + 1500);
+});
+
+const FORMAT_2 = join(__dirname, '../../src/store/migrations/to-2/00-format-2.lua');
+
+test('a limiter whose rows all wait in paused lanes shows as paused, with more lanes than a status reads', async () => {
+  const { releasedOperation, views, redis, keyOf } = await restore('format-2');
+  const rowIds = Array.from({ length: 1500 }, (_, index) => `${index}`);
+  await releasedOperation('library', 'limiter.submit').send({ id: 'given-up', rowIds, lanes: rowIds, data: false });
+  // As format 2 stored them: every other lane is paused, and the rest have sent their rows.
+  const pauseLanes = `
+    local store, records = { prefix = ARGV[1] }, { open = function(key, codec) return { key = key, codec = codec } end }
+    local format2 = (function() ${readFileSync(FORMAT_2, 'utf8')} end)()
+    local all = format2.limiters()
+    local limiter = all.codec.unpack(redis.call('HGET', all.key, 'given-up'))
+    local keyed = format2.keyedLanes(limiter)
+    for _, key in ipairs(redis.call('HKEYS', keyed.key)) do
+      local lane = keyed.codec.unpack(redis.call('HGET', keyed.key, key))
+      if key % 2 == 0 then
+        lane.rare = { pausedReason = 'A dead token.', resumes = 0 }
+      else
+        lane.waiting = 0
+        redis.call('DEL', format2.limiterKey(limiter, 'line:' .. key))
+        redis.call('HDEL', format2.limiterKey(limiter, 'rows'), key)
+      end
+      redis.call('HSET', keyed.key, key, keyed.codec.pack(lane))
+    end
+    limiter.waiting, limiter.rare.pausedLanes = 750, 750
+    redis.call('HSET', all.key, 'given-up', all.codec.pack(limiter))`;
+  await redis.eval(pauseLanes, 0, keyOf('library', ''));
+
+  expect((await views.library())['given-up'].status).toMatchObject({ waiting: 750, paused_lanes: 750, paused: true });
 });
 
 test('a throttle migrates nothing, so the old limiters beside it keep working', async () => {

@@ -1,7 +1,7 @@
 -- Where limiters and their rows are stored. A limiter's `source` names the hash that holds its workflow's rows, and is
 -- '' in the library. Its `rare` fields:
 --   isIncomplete, isPaused, pausedReason, pausedLanes, givenUp, longHoldUntil
---   pausedRows   how many rows wait in paused lanes; too few if a lane paused before this count was kept
+--   pausedRows   how many rows wait in paused lanes
 --   laneReason   why the first of its paused lanes is paused
 --   latestHold   {holdUntil, heldReason} of the lane whose hold ends last
 --   membership   {name, priority}, if it names a shared limit, and `sharedRev`, the revision that it last saw of that

@@ -36,7 +36,9 @@ local function noteLane(rare, lane)
   if lane.holdUntil > (rare.latestHold and rare.latestHold.holdUntil or store.now) then
     rare.latestHold = { holdUntil = lane.holdUntil, heldReason = lane.rare.heldReason }
   end
-  if lane.rare.resumes == (rare.resumes or 0) then rare.laneReason = rare.laneReason or lane.rare.pausedReason end
+  if not lane.rare.pausedReason or lane.rare.resumes ~= (rare.resumes or 0) then return end
+  rare.laneReason, rare.pausedRows = rare.laneReason or lane.rare.pausedReason, (rare.pausedRows or 0) + lane.waiting
+  for _, line in ipairs(lane.rare.lines or {}) do rare.pausedRows = rare.pausedRows + line.waiting end
 end
 
 local function repackLimiter(id, cursor)
@@ -52,7 +54,7 @@ local function repackLimiter(id, cursor)
     call('HSET', keyed.key, key, packLane(lane))
     migration.spend(1)
   end)
-  noteLane(limiter.rare, limiter.lane)
+  if not cursor then noteLane(limiter.rare, limiter.lane) end
   call('HSET', limitersKey, id, cursor and limiters.codec.pack(limiter) or packLimiter(limiter))
   return cursor
 end
