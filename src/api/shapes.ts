@@ -87,6 +87,7 @@ export const limiterStatus = object({
   paused: flag,
   paused_reason: { type: ['string', 'null'] },
   paused_lanes: { type: 'integer' },
+  waiting_for: { type: ['string', 'null'] },
   held_until: timeOrNull,
   held_reason: { type: ['string', 'null'] },
   next_release_at: timeOrNull,

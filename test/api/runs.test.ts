@@ -167,7 +167,7 @@ describe('while rows wait', () => {
     const paused = { waiting: 2, in_flight: 0, released: 1, paused: true, paused_reason: null, paused_lanes: 0 };
     const noTimes = { held_until: null, held_reason: null, next_release_at: null, drains_at: null };
 
-    expect(await limiter.post('/pause')).toEqual({ ...paused, ...noTimes });
+    expect(await limiter.post('/pause')).toEqual({ ...paused, ...noTimes, waiting_for: 'paused' });
     await limiter.configure(FAST);
     expect((await sheet.rows())[1].cells.rate_limiter_1).toMatchObject({
       waiting_for: 'paused',
