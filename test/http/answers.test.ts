@@ -25,6 +25,14 @@ const SETUPS: Record<string, StepSpec[]> = {
   'for an excluded row': [limiterStep({ requests: '1', per: 'day', exclude: allRows })],
 };
 
+/** A limiter pauses after a day of refusals, so its clock moves no further than it must. */
+async function toNextSlot({ sheet, status, advance, now }: Awaited<ReturnType<typeof frozenChain>>) {
+  const { in_flight, next_release_at } = await status();
+  if (in_flight > 0 || !next_release_at) return;
+  await advance(Math.max(Date.parse(next_release_at) - now(), 0));
+  await sheet.steps[0].configure({});
+}
+
 describe.each(Object.keys(SETUPS))('%s', (setup) => {
   /** Runs one row for each reply. A row gets that reply `times` times, and then a 200. */
   async function run(replies: Reply[], times: number, inputs = {}, isDown = false) {
@@ -35,7 +43,8 @@ describe.each(Object.keys(SETUPS))('%s', (setup) => {
     if (isDown) await destination.stop();
     await sheet.addRows(numberedRows(replies.length));
     await until(async () => {
-      await chain.advance(DAY_MS);
+      if (setup !== 'after a limiter') await chain.advance(DAY_MS);
+      else await toNextSlot(chain);
       return (await sheet.get('/summary')).rows.running === 0;
     }, 'all rows to finish');
 
@@ -50,9 +59,15 @@ describe.each(Object.keys(SETUPS))('%s', (setup) => {
     expect(await run(REFUSALS, 3)).toEqual(REFUSALS.map(() => done));
   });
 
-  test('the twentieth refusal fails the row', async () => {
+  test('a row that is always refused fails at its twentieth refusal, and the other rows complete', async () => {
     const error = expect.stringMatching(/20 times.*HTTP 429.*later/);
-    expect(await run([{ status: 429, body: 'later' }], 99)).toMatchObject([{ status: 'failed', error, calls: 20 }]);
+    const done = { status: 'complete', calls: 1 };
+    expect(await run([{ status: 429, body: 'later' }, {}, {}, {}], 99)).toMatchObject([
+      { status: 'failed', error, calls: 20, keys: 1 },
+      done,
+      done,
+      done,
+    ]);
   });
 
   test('any other 5xx, or a 408, is tried three times if that is safe', async () => {

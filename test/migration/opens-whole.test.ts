@@ -86,7 +86,8 @@ describe.each(RELEASES)('%s', (release) => {
 
   test("the workflows' rows go on, each when it may, and only calls that were open or refused repeat", async () => {
     const { clock } = await restore(release);
-    const destination = await startDestination();
+    // The order of calls is judged, and many lanes open their connections at once.
+    const destination = await startDestination(undefined, { keepsConnections: false });
     setSecret('PORT', `${destination.port}`);
     const { api, logs } = await startTestServer(clock.store('workflows'));
     const sheet = (name: string) => api.sheet(fixture.seen.workflows[name].workflow.workflow_id);

@@ -31,7 +31,7 @@ test('a filter ends the chain of a row that fails it, and an empty one passes al
     ['complete', 'complete', 'condition_not_met'],
     ['complete', 'complete', 'complete', 'complete'],
   ]);
-  expect(rows[0].cells.filter_2.reason).toContain('path_conditions');
+  expect(rows[0].cells.filter_2.reason).toBe('The row does not meet the conditions.');
   expect(sent()).toEqual([1]);
 });
 
@@ -73,13 +73,13 @@ test.each([
   expect(sent()).toHaveLength(expected.length - 1);
 });
 
-test.each(Object.entries({ filter: 'path_conditions', delay_step: 'time', throttle: 'limit and window' }))(
+test.each(Object.entries({ filter: 'Conditions', delay_step: 'Seconds', throttle: 'Limit and Window' }))(
   'an unconfigured %s fails its cell and names %s',
   async (action_id, missing) => {
     const { sheet, sent } = await run(1, (url) => [{ action_id }, callStep(url)]);
 
     const [{ cells }] = await sheet.finished();
-    expect(Object.values(cells)).toEqual([{ status: 'failed', error: expect.stringContaining(`set ${missing}`) }]);
+    expect(Object.values(cells)).toEqual([{ status: 'failed', error: expect.stringContaining(`set its ${missing},`) }]);
     expect(sent()).toEqual([]);
   },
 );
