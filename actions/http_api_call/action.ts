@@ -42,7 +42,7 @@ export const httpApiCall: Action<HttpInputs> = {
 
   async run(inputs, context) {
     const { lookup, callId, depart } = context;
-    const secrets = new Secrets(context.secretNames);
+    const secrets = new Secrets(context.secrets, lookup);
     try {
       const request = buildRequest(inputs, secrets.lookupWith(lookup), callId);
       if (request.isHostFromRow) refuseUnlessAllowed(inputs, secrets.lookupWith(lookup), context.earlierHosts());

@@ -120,7 +120,8 @@ export const INPUTS: Record<string, InputDefinition> = {
   headers: {
     ...pairsKind('pairs', HEADER_NAME, { type: 'string' }),
     label: 'Headers',
-    description: 'Write {{secret.NAME}} for a token: it is read from ROWGATE_SECRET_NAME and never stored.',
+    description:
+      'Write {{secret.NAME}} for a token: it is read from the secrets folder or ROWGATE_SECRET_NAME, and never stored.',
   },
   body: {
     ...pairsKind('json_pairs', {}, {}),

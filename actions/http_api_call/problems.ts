@@ -3,7 +3,7 @@ import { hasCode, toError } from '../../src/plugin/errors';
 import { parseTemplate, referencesIn } from '../../src/plugin/references';
 import type { HttpInputs } from './inputs';
 import { holdsSecret } from './refuse-host';
-import { Secrets } from './secrets';
+import { readEntries, readSecret } from './secret-sources';
 
 export function callProblems(inputs: Partial<HttpInputs>, surroundings: Surroundings): ChainProblem[] {
   return [...unsetSecrets(inputs), ...noHostAllowed(inputs, surroundings)];
@@ -23,11 +23,10 @@ function noHostAllowed(inputs: Partial<HttpInputs>, { before }: Surroundings): C
 
 /** An unset secret would fail every row, one slot at a time. */
 function unsetSecrets(inputs: object): ChainProblem[] {
-  const lookup = new Secrets().lookupWith(() => undefined);
   const messages = new Set<string>();
-  for (const reference of referencesIn(inputs).filter(({ source }) => source === 'secret')) {
+  for (const { path, entry } of referencesIn(inputs).filter(({ source }) => source === 'secret')) {
     try {
-      lookup(reference);
+      (entry ? readEntries : readSecret)(path.join('.'));
     } catch (error) {
       if (!hasCode(error, 'secret_unset')) throw error;
       messages.add(toError(error).message);

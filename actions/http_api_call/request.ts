@@ -11,7 +11,7 @@ import { buildBody } from './request-body';
 
 /** How the body is framed is the sender's business. */
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];
-const TYPED_SECRET = /(\{\{\s*secret\.\w+)\s*\|\s*\w+\s*\}\}/g;
+const TYPED_SECRET = /(\{\{\s*secret\.[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}/g;
 
 export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?: string): Request {
   const { url, isHostFromRow } = resolveEndpoint(inputs, lookup);

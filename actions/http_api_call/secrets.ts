@@ -1,7 +1,8 @@
-import { RowgateError } from '../../src/plugin/errors';
-import type { Lookup } from '../../src/plugin/references';
-import { isRecord, mapStrings } from '../../src/plugin/values';
+import { RowgateError, show } from '../../src/plugin/errors';
+import type { Lookup, Reference } from '../../src/plugin/references';
+import { isRecord, mapStrings, own, toText } from '../../src/plugin/values';
 import { parseReply } from './outputs';
+import { readEntries, readSecret } from './secret-sources';
 
 /** Hiding a shorter value would garble ordinary text, and such a value keeps nothing safe. */
 const MIN_HIDDEN_LENGTH = 4;
@@ -68,7 +69,7 @@ function piecesOf(text: string): string[] {
   return [text.slice(0, middle), text.slice(middle)].flatMap(piecesOf);
 }
 
-/** By the values that they hide. Every row of a step has the same, so a pattern is made once. */
+/** By the values that they hide. Most rows of a step have the same, so a pattern is made once. */
 const patterns = new Map<string, RegExp>();
 const MAX_PATTERNS = 100;
 
@@ -90,13 +91,20 @@ export class Secrets {
   private readonly values = new Set<string>();
   private pattern?: RegExp;
 
-  /** The named secrets are hidden even if this call does not send them. */
-  constructor(names: string[] = []) {
-    for (const name of names) this.add(process.env[`ROWGATE_SECRET_${name}`]?.trim() ?? '');
+  /** These secrets are hidden even if this call does not send them. `lookup` says which entries are the row's. */
+  constructor(references: Reference[] = [], lookup: Lookup = () => undefined) {
+    for (const reference of references) {
+      try {
+        this.read(reference, lookup);
+      } catch (error) {
+        // A secret with no value has nothing to hide, and fails only the call that sends it.
+        if (!(error instanceof RowgateError)) throw error;
+      }
+    }
   }
 
   lookupWith(lookup: Lookup): Lookup {
-    return (reference) => (reference.source === 'secret' ? this.read(reference.path.join('.')) : lookup(reference));
+    return (reference) => (reference.source === 'secret' ? this.read(reference, lookup) : lookup(reference));
   }
 
   add(value: string): void {
@@ -120,13 +128,21 @@ export class Secrets {
     return Object.fromEntries(Object.entries(value).map(([name, item]) => [this.hideIn(name), this.hideInJson(item)]));
   }
 
-  private read(name: string): string {
-    const variable = `ROWGATE_SECRET_${name}`;
-    const value = process.env[variable];
-    if (!value) {
-      throw new RowgateError('secret_unset', `{{secret.${name}}} needs the variable ${variable}, which is unset.`);
-    }
+  private read({ path, entry }: Reference, lookup: Lookup): string {
+    const name = path.join('.');
+    const value = entry ? entryOf(name, entry, lookup) : readSecret(name).text;
     this.add(value.trim());
     return value;
   }
+}
+
+function entryOf(name: string, entry: Reference, lookup: Lookup): string {
+  const key = toText(lookup(entry)).trim();
+  const value = own(readEntries(name), key);
+  if ((typeof value === 'string' && value !== '') || typeof value === 'number') return String(value);
+  const lacks = value === undefined ? 'no entry' : 'no text in its entry';
+  throw new RowgateError(
+    'secret_entry_missing',
+    `secret_entry_missing: the secret ${name} has ${lacks} ${show(key)}, which is this row's ${entry.text}.`,
+  );
 }

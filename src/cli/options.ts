@@ -1,3 +1,5 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 
 /** Where a command keeps its rows. */
@@ -42,11 +44,30 @@ export function addStoreOptions(command: Command): Command {
     .addOption(option('--data-dir <folder>', 'ROWGATE_DATA_DIR', "where rowgate's own files go").default('.rowgate'));
 }
 
+function parseFolder(value: string): string {
+  const folder = resolve(parseText(value));
+  try {
+    if (statSync(folder).isDirectory()) return folder;
+  } catch {
+    // The message below covers a path that is missing or closed to this user.
+  }
+  throw new InvalidArgumentError('It must be a folder that this user can open.');
+}
+
+/** Calls find their secrets through the environment, so the flag sets its own variable. */
+export function addSecretsOption(command: Command): Command {
+  const secretsDir = option('--secrets-dir <folder>', 'ROWGATE_SECRETS_DIR', 'the file NAME there is {{secret.NAME}}');
+  return command.addOption(secretsDir.argParser(parseFolder)).hook('preAction', () => {
+    const folder = command.opts<{ secretsDir?: string }>().secretsDir;
+    if (folder) process.env.ROWGATE_SECRETS_DIR = folder;
+  });
+}
+
 /** Adds the flags behind `ServeOptions`. */
 export function addServeOptions(command: Command): Command {
   const port = option('--port <number>', 'ROWGATE_PORT', 'the port to listen on; 0 picks a free one');
   command
     .addOption(port.argParser(parsePort).default(4020))
     .addOption(option('--host <address>', 'ROWGATE_HOST', 'the address to listen on').default('127.0.0.1'));
-  return addStoreOptions(command);
+  return addSecretsOption(addStoreOptions(command));
 }

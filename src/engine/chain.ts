@@ -2,7 +2,7 @@ import type { Action } from '../plugin/action';
 import { missingInputs } from '../plugin/configure';
 import { RowgateError, show, type Problem } from '../plugin/errors';
 import { faultsOf, isUnresolved } from '../plugin/faults';
-import { lookupIn, referencesIn, type Lookup, type Scope } from '../plugin/references';
+import { lookupIn, referencesIn, type Lookup, type Reference, type Scope } from '../plugin/references';
 import { slug } from '../plugin/slug';
 import { stepTitle } from '../plugin/step-title';
 import type { Sources } from '../plugin/unresolved';
@@ -28,7 +28,7 @@ export class Chain {
   readonly columns: SluggedColumn[];
   /** By name and by slug. */
   readonly columnsByName = new Map<string, SluggedColumn>();
-  private secrets?: string[];
+  private secrets?: Reference[];
   private readonly faultsByStep = new Map<Step, Problem[]>();
 
   constructor(
@@ -136,10 +136,8 @@ export class Chain {
     return lastCall ? this.before(lastCall).filter((step) => this.action(step).parksRows) : [];
   }
 
-  secretNames(): string[] {
-    this.secrets ??= referencesIn(this.steps.map((step) => step.inputs))
-      .filter(({ source }) => source === 'secret')
-      .map(({ path }) => path.join('.'));
+  secretReferences(): Reference[] {
+    this.secrets ??= referencesIn(this.steps.map((step) => step.inputs)).filter(({ source }) => source === 'secret');
     return this.secrets;
   }
 

@@ -2,7 +2,7 @@ import type { ChainProblem, Surroundings } from './chain-problems';
 import type { Problem } from './errors';
 import type { Departure, Feedback } from './feedback';
 import type { InputDefinition } from './inputs';
-import type { Lookup } from './references';
+import type { Lookup, Reference } from './references';
 import type { Stepwise } from './stepwise';
 import type { Values } from './values';
 
@@ -76,7 +76,7 @@ export interface RunContext {
   /** An earlier attempt with this id may have arrived. */
   isRepeat: boolean;
   /** The secrets that the steps of this chain name. A destination may repeat one that another step sent. */
-  secretNames: string[];
+  secrets: Reference[];
   /** The hosts, each with its port, that earlier steps call whatever the row holds. */
   earlierHosts(): string[];
   tries: Tries;

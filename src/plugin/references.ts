@@ -9,6 +9,8 @@ export interface Reference {
   text: string;
   source: string;
   path: string[];
+  /** Of `{{secret.TOKENS[input.tenant]}}`: the reference in the brackets, whose value names the entry to read. */
+  entry?: Reference;
   /** Asked for with `| number`. It applies only where the reference is a whole string. */
   type?: TypeName;
   /** Of `{{12345678901234567890 | number}}`, which reads nothing: see long-numbers.ts. */
@@ -28,11 +30,21 @@ const MAX_TEXT_LENGTH = 10_000_000;
 /** The escape for two braces, a reference, or a `{{` that starts neither. */
 const BRACES = /(\{\{\{\{|\{\{[^{}]*\}\}|\{\{(?!\{)[^{}]*)/;
 const BARE_PATH = /^(\.[^.{}]+)+$/;
+const SECRET_ENTRY = /^secret\.([^[\]]+)\[\s*((?!secret\.)[\w-]+\.[^[\]]+)\]$/;
 const NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 /** The output that is a call's whole reply. A reply that is an object is stored only once, as the other outputs. */
 export const WHOLE_REPLY = 'response_body';
 export const BRACES_HINT = 'To send two braces as text, write {{{{';
+
+/** What a name reads. Undefined if it is a secret's, and has brackets that name no entry. */
+function targetOf(name: string): Pick<Reference, 'source' | 'path' | 'entry'> | undefined {
+  const [source = '', ...path] = name.split('.');
+  if (source !== 'secret' || !/[[\]]/.test(name)) return { source, path };
+  const [, secret, inner] = SECRET_ENTRY.exec(name) ?? [];
+  if (!secret || !inner) return undefined;
+  return { source, path: secret.split('.'), entry: parseBraces(`{{${inner.trim()}}}`) as Reference };
+}
 
 function parseBraces(text: string): TemplatePart {
   if (text === '{{{{') return '{{';
@@ -43,13 +55,14 @@ function parseBraces(text: string): TemplatePart {
     .slice(2, -2)
     .split('|')
     .map((part) => part.trim());
-  const [source = '', ...path] = name.split('.');
-  if (types.length === 0) return { text, source, path };
+  const target = targetOf(name);
+  if (!target) return flawed('must name its entry by a column or an output, as {{secret.TOKENS[input.tenant]}} does');
+  if (types.length === 0) return { text, ...target };
   const type = types.join('|');
   if (!own(REFERENCE_TYPES, type)) {
     return flawed(`asks for a type that is not one of ${Object.keys(REFERENCE_TYPES).join(', ')}`);
   }
-  return { text, source, path, type: type as TypeName, ...(NUMBER.test(name) && { digits: name }) };
+  return { text, ...target, type: type as TypeName, ...(NUMBER.test(name) && { digits: name }) };
 }
 
 export function parseTemplate(template: string): TemplatePart[] {
@@ -62,11 +75,11 @@ export function expandPath(template: string): string {
   return BARE_PATH.test(template) ? `{{input${template}}}` : template;
 }
 
-/** The references in the strings of a JSON value, at any depth. */
+/** The references in the strings of a JSON value, at any depth. One that names a secret's entry follows that secret. */
 export function referencesIn(value: unknown): Reference[] {
   const found: Reference[] = [];
   mapStrings(value, (text) => found.push(...parseTemplate(text).filter((part) => typeof part !== 'string')));
-  return found.filter(({ digits }) => digits === undefined);
+  return found.filter(({ digits }) => digits === undefined).flatMap((one) => (one.entry ? [one, one.entry] : one));
 }
 
 export function lookupIn(scope: Scope): Lookup {

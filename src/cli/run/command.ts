@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { UTF_8 } from '../../files/encodings';
-import { addStoreOptions } from '../options';
+import { addSecretsOption, addStoreOptions } from '../options';
 
 const HELP = `
 A workflow file:
@@ -12,7 +12,7 @@ A workflow file:
       "body": [{"name": "company", "value": "{{input.company_name}}"}]}}]}
 
 {{input.company_name}} is the column "Company Name". {{secret.TOKEN}} is the
-variable ROWGATE_SECRET_TOKEN.
+file TOKEN in --secrets-dir, or else the variable ROWGATE_SECRET_TOKEN.
 
 To keep to one limit with other runs and a server, declare it beside "steps" as
   "shared_limits": {"crm": {"rules": [{"max": 100, "per": "10s"}]}}
@@ -62,5 +62,5 @@ export function addRunCommand(program: Command): Command {
       new Option('--restart', 'forget this run and send every row again').conflicts(['retryFailed', 'retryUnknown']),
     );
 
-  return addStoreOptions(command).addHelpText('after', HELP);
+  return addSecretsOption(addStoreOptions(command)).addHelpText('after', HELP);
 }

@@ -46,7 +46,7 @@ export async function runStep(
       stepKey: chain.keyOf(step.id),
       callId: action.makesCall ? callIdOf(row, step) : '',
       isRepeat: row.failedRequests?.[step.id] !== undefined,
-      secretNames: chain.secretNames(),
+      secrets: chain.secretReferences(),
       earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
       tries: { attempts, refusals },
       retryWaitsMs: context.store.timings.retryWaitsMs,
