@@ -163,6 +163,7 @@ test.each([
       'Content-Type': 'application/json',
       'Idempotency-Key': expect.any(String),
       'X-Key': token,
+      ...(endpoint.includes('ada:') && { Authorization: 'Basic <ada:{{secret.TOKEN}} in Base64>' }),
     },
     body: '{"token":"{{secret.TOKEN}}","base":"{{secret.BASE}}","n":"a b"}',
   });
