@@ -6,10 +6,11 @@ import { fateOf, oneMore, type Attempt, type History } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
 import { outputsOf, parseReply } from './outputs';
 import { ruledVerdict } from '../../src/http/replies/reply-rules';
+import { sharedRulesIn } from '../../src/http/replies/shared-rules';
 import type { Secrets } from './secrets';
 import type { Reply, Result } from '../../src/http/send';
 
-type Run = History & Pick<RunContext, 'lookup' | 'isRepeat'>;
+type Run = History & Pick<RunContext, 'lookup' | 'isRepeat' | 'sharedReplyRules'>;
 
 export function judge(result: Result, inputs: HttpInputs, run: Run, secrets: Secrets): Outcome {
   if (result.type === 'unsent') return { type: 'retry', waitMs: 0, tries: run.tries };
@@ -31,7 +32,8 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   const judged = { method, status, headers, text, json };
   const byTable = judgeReply(judged, { mask, isSafeToRepeat: isSafeToRepeat(inputs) });
   const warning = byTable.warning ?? (byTable.name === 'complete' ? picked.warning : undefined);
-  const ruled = ruledVerdict(reply_rules, { status, headers, body: json, text, warning }, run.lookup);
+  const rules = [...reply_rules, ...sharedRulesIn(run.sharedReplyRules)];
+  const ruled = ruledVerdict(rules, { status, headers, body: json, text, warning }, run.lookup);
   const { name, feedback } = ruled ? judgeReply(judged, { mask, ruled }) : byTable;
   const tries = oneMore(run.tries, 'attempts');
   const summary = `the destination answered HTTP ${status}${byTable.warning ? ' and reported a failure' : ''}${ruled ? ', and a reply rule matched' : ''}`;
@@ -39,7 +41,7 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   if (name === 'complete') {
     if (!flaw) {
       const outputs = secrets.hideInJson(picked.outputs) as Values;
-      return { type: 'complete', outputs, warning: ruled ? undefined : warning, reply: json, tries, feedback };
+      return { type: 'complete', outputs, warning: ruled ? undefined : warning, reply: json ?? text, tries, feedback };
     }
     const error = `${flaw.code}: ${summary} ${flaw.detail}.`;
     return { type: 'fail', error, tries, keepsId: true, mayHaveArrived: !isSafeToRepeat(inputs), feedback };

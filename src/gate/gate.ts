@@ -11,7 +11,7 @@ export interface Flight {
   /** The account of the limiter's own budget that its slot came from: see `Plan`. */
   account: string;
   /** Present if the limiter draws on a shared limit for this flight. With a `problem` it could not, and never can. */
-  shared?: { cost?: Cost; problem?: string };
+  shared?: { cost?: Cost; problem?: string; replyRules?: string };
   releasedAtMs: number;
   /** The row has come back from an earlier flight. */
   wasReleasedBefore: boolean;

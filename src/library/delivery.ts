@@ -7,7 +7,9 @@ import { isoTime } from '../plugin/values';
 import type { Recipient } from '../gate/limiter/releaser';
 import type { News, Release } from '../gate/limiter/turn';
 import { reportOf, type Report } from '../gate/turn/reports';
-import { costError, readCosts } from '../gate/shared/cost';
+import { costError } from '../gate/shared/cost';
+import { readCosts } from '../gate/shared/stated-costs';
+import { sharedRulesIn } from '../http/replies/shared-rules';
 import { GiveUp } from './give-up';
 import { refusalOf, RetryLater } from './retry-later';
 import { isResponse, judgeResponse, mayHideFailure, peek } from './response';
@@ -68,13 +70,14 @@ export class Delivery<Data> implements Recipient {
   /** Does with a row what the reply to its call asks for. */
   private async follow(response: Response, row: Row<Data>, release: Release): Promise<News> {
     const { shared } = release;
+    const rules = sharedRulesIn(shared?.replyRules);
     // Some APIs send a 200 at once and their error much later. A body that never ends must not cost the row an attempt.
-    const waitMs = mayHideFailure(response) ? this.options.releaseTimeoutMs : undefined;
+    const waitMs = mayHideFailure(response, rules) ? this.options.releaseTimeoutMs : undefined;
     const reading = new AbortController();
     const stopReading = () => reading.abort();
     this.aborts.add(stopReading);
     const text = await peek(response, waitMs, reading.signal).finally(() => this.aborts.delete(stopReading));
-    const { name, feedback, words, body } = judgeResponse(response, text);
+    const { name, feedback, words, body } = judgeResponse(response, text, rules);
     const report = (more?: Partial<Feedback>) =>
       reportOf(this.store, { ...feedback, ...more }, { costs: shared && readCosts(shared.units, body) });
     if (name === 'complete') return { how: 'ok', report: report() };

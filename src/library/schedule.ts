@@ -2,7 +2,8 @@ import { invalidValue, refusal } from '../plugin/errors';
 import { refusalOf, RetryLater } from './retry-later';
 import { discard, isResponse, judgeResponse, mayHideFailure, peek } from './response';
 import type { Attempt } from '../gate/callers/attempt';
-import { readCosts } from '../gate/shared/cost';
+import { readCosts } from '../gate/shared/stated-costs';
+import { sharedRulesIn } from '../http/replies/shared-rules';
 import { AGAIN, type Callers } from '../gate/callers/callers';
 import { readCallOptions, type CallOptions } from '../gate/callers/options';
 
@@ -32,8 +33,9 @@ export async function schedule<Result>(
 
 /** Gives `AGAIN` for a refusal that the caller need not see. */
 async function finishWith(attempt: Attempt, response: Response): Promise<typeof AGAIN | undefined> {
-  const text = !response.ok || mayHideFailure(response) ? await peek(response) : undefined;
-  const { name, feedback, body } = judgeResponse(response, text);
+  const rules = sharedRulesIn(attempt.limit.replyRules);
+  const text = !response.ok || mayHideFailure(response, rules) ? await peek(response) : undefined;
+  const { name, feedback, body } = judgeResponse(response, text, rules);
   attempt.finish(feedback, readCosts(attempt.limit.units, body));
   // The server that redirected may have done the work, whatever the next one answers.
   if (name !== 'slow_down' || !attempt.mayRepeat || response.redirected) return undefined;

@@ -1,4 +1,4 @@
-import { hasCode, invalidValue, problemsOf, refuseIfAny, RowgateError } from '../plugin/errors';
+import { hasCode, invalidValue, problemsOf, refuseIfAny, RowgateError, toError } from '../plugin/errors';
 import type { Connection } from '../store/connection';
 import { OpenCalls } from './open-calls';
 import { checkOptions } from '../plugin/options';
@@ -10,13 +10,17 @@ import { notConfigured } from '../gate/callers/errors';
 import { limitedFetch } from './fetch';
 import type { CallOptions } from '../gate/callers/options';
 import { schedule } from './schedule';
-import { SharedLimitControls, type SharedLimitData } from '../gate/shared/controls';
+import { SharedLimitControls, type SavedLimitData, type SharedLimitData } from '../gate/shared/controls';
 import { readDeclaration } from '../gate/shared/declare';
 import { checkLimitName, type Rule, type SharedLimitSettings } from '../gate/shared/settings';
 
 /** Settings as they may be sent: a number can be quoted, and `null` leaves a key unset. */
-export interface SharedLimitInput extends Omit<SharedLimitSettings, 'rules' | 'max_in_flight' | 'upstream'> {
-  rules: (Omit<Rule, 'max'> & { max: number | string })[];
+export interface SharedLimitInput extends Omit<
+  SharedLimitSettings,
+  'rules' | 'max_in_flight' | 'reply_rules' | 'upstream'
+> {
+  rules: (Omit<Rule, 'max' | 'max_by_key'> & { max: number | string; max_by_key?: Record<string, number | string> })[];
+  reply_rules?: SharedLimitSettings['reply_rules'] | null;
   max_in_flight?: number | string | null;
   upstream?: string | null;
 }
@@ -39,7 +43,7 @@ export interface SharedLimit {
   fetch: typeof fetch;
   fetchWith(options: CallOptions): typeof fetch;
   /** Creates the limit, or replaces its settings. */
-  configure(settings: SharedLimitInput): Promise<SharedLimitData>;
+  configure(settings: SharedLimitInput): Promise<SavedLimitData>;
   status(): Promise<SharedLimitData['status']>;
   pause(): Promise<SharedLimitData>;
   resume(): Promise<SharedLimitData>;
@@ -71,8 +75,21 @@ export function createSharedLimit(options: SharedLimitOptions): SharedLimit {
 
   async function declare(): Promise<void> {
     if (!declaration) return;
-    const { differences } = await controls.declare(name, declaration);
-    for (const difference of differences) store.tell(new RowgateError('settings_differ', difference));
+    try {
+      const { differences } = await controls.declare(name, declaration);
+      for (const difference of differences) store.tell(new RowgateError('settings_differ', difference));
+    } catch (error) {
+      // The change would fail another member's rows. The stored settings still serve this program's calls.
+      if (!hasCode(error, 'conflict')) throw error;
+      store.tell(toError(error));
+    }
+  }
+
+  /** Declares the settings again if Redis has lost the limit, and tells whether the limit is there now. */
+  async function restore(): Promise<boolean> {
+    if (!declaration || closing) return false;
+    if (await controls.isLost(name)) await declare();
+    return (await controls.names()).includes(name);
   }
 
   /** If Redis was away when the instance was made, its next call declares again. */
@@ -85,10 +102,14 @@ export function createSharedLimit(options: SharedLimitOptions): SharedLimit {
   function whenReady<Args extends unknown[], Result>(work: (...args: Args) => Promise<Result>) {
     return calls.track(async (...args: Args) => {
       await ready();
-      return work(...args).catch((error: unknown) => {
-        if (!hasCode(error, 'not_found')) throw error;
-        throw notConfigured(name);
-      });
+      for (;;) {
+        try {
+          return await work(...args);
+        } catch (error) {
+          if (!hasCode(error, 'not_found')) throw error;
+          if (!(await restore())) throw notConfigured(name);
+        }
+      }
     });
   }
 
@@ -96,8 +117,11 @@ export function createSharedLimit(options: SharedLimitOptions): SharedLimit {
   beingDeclared.add(first);
   void first.catch((error: unknown) => store.report(error)).finally(() => beingDeclared.delete(first));
 
+  // Other programs may rely on the declaration while this one makes no call.
+  store.onReconnect(() => void restore().catch((error: unknown) => closing ?? store.report(error)));
+
   const declaredBefore = untilDeclared();
-  const callers = new Callers(store, { name, kind: 'caller', ready: () => declaredBefore.then(ready) });
+  const callers = new Callers(store, { name, kind: 'caller', ready: () => declaredBefore.then(ready), restore });
   const send = globalThis.fetch;
 
   return {

@@ -84,6 +84,8 @@ export interface RunContext {
   retryWaitsMs: number[];
   /** To be awaited when the connection is open, just before the call is written. */
   depart: Departure;
+  /** The `reply_rules` of the shared limit that the call draws on, as JSON. */
+  sharedReplyRules?: string;
 }
 
 /** What a call costs, by unit, such as `{tokens: 500}`. */
@@ -95,7 +97,7 @@ export interface Tries {
 }
 
 export type Outcome =
-  /** `warning` shows on the cell. `reply` is the whole parsed reply, where a shared limit reads a cost; it is not stored. */
+  /** `warning` shows on the cell. `reply` is the reply's JSON or else its text, where a shared limit reads a cost; it is not stored. */
   | { type: 'complete'; outputs?: Values; warning?: string; reply?: unknown; tries?: Tries; feedback?: Feedback }
   /** Park the row in a lane of this step's gate. */
   | { type: 'wait'; lane: string; cost?: Cost }

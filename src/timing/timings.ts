@@ -18,7 +18,9 @@ export const TIMINGS = {
   saveTickMs: 50,
   /** How long a clean stop tries to save results, after the longest time-out of the calls under way. */
   saveAtCloseMs: 45_000,
-  /** How long a clean stop waits for the proxied calls under way, which have no time-out of their own. */
+  /** How long the proxy bears with an upload or a reply of which nothing more comes. */
+  proxySilenceMs: 600_000,
+  /** How long a clean stop waits for the proxied calls under way, which have no time-out while they are not silent. */
   proxiedAtCloseMs: 600_000,
   /** How long it then waits for any other request. */
   requestsAtCloseMs: 10_000,

@@ -1,14 +1,18 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
+import { runInThisContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
+import OpenAI from 'openai';
 import type { SharedLimitInput } from '../../src';
 import { onCleanup } from '../support/cleanup';
 import { startDestination } from '../support/destination';
+import { when } from '../support/problems';
 import { redisClient } from '../support/redis';
 import { useTimings } from '../support/timings';
 import { until } from '../support/wait';
-import { COUNTING_TOKENS, errorOf, openLimit, perSecond, startLimitProxy } from './support';
+import { COSTLY_REPLIES, COUNTING_TOKENS, errorOf, IN_AND_OUT, openLimit, perSecond, startLimitProxy } from './support';
 
 const REFUSAL = { status: 429, headers: { 'retry-after-ms': '5' } };
 const FAST = perSecond(200, { learn: false });
@@ -24,6 +28,9 @@ async function startStream(headers = {}, first = () => 'data: first\n\n') {
   onCleanup(() => server.close().closeAllConnections());
   return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, replies };
 }
+
+/** Node keeps it on the true global object, which is not the one that a test sees. */
+const standardDispatcher = () => runInThisContext('globalThis')[Symbol.for('undici.globalDispatcher.1')];
 
 const WAYS = {
   async fetch(settings: SharedLimitInput, upstream: string) {
@@ -46,6 +53,22 @@ describe.each(Object.entries(WAYS))('%s', (_, open) => {
     expect([reply.status, await reply.text()]).toEqual([201, 'made']);
     const seen = destination.calls.map(({ body, headers }) => [body, headers.authorization, headers['content-length']]);
     expect(seen).toEqual(Array(3).fill(['héllo', 'Bearer k', '6']));
+  });
+
+  test('a reply rule turns a page into a refusal, and is not asked about a body that is too long', async () => {
+    const pages = ['<p>Easy there</p>', 'Welcome', 'x'.repeat(100_000)];
+    const destination = await startDestination((_, index) => ({ headers: REFUSAL.headers, body: pages[index] }));
+    const reply_rules = [{ if: when('{{reply.text}}', 'does not contain', 'welcome'), then: 'slow_down' as const }];
+    const { send } = await open({ ...FAST, reply_rules }, destination.url);
+    expect([await (await send()).text(), await (await send()).text()]).toEqual(pages.slice(1));
+    expect(destination.calls).toHaveLength(3);
+  });
+
+  test.each(COSTLY_REPLIES)('the paths of read_from are added, each by its last value, in %s', async (type, body) => {
+    const destination = await startDestination(() => ({ headers: { 'content-type': type }, body }));
+    const { limit, send } = await open({ rules: [...FAST.rules, IN_AND_OUT] }, destination.url);
+    expect(await (await send()).text()).toBe(body);
+    expect((await limit.untilStatus({ in_flight: 0 })).used![1]).toBe(130);
   });
 
   test('a refusal in XML, or as the first event of a stream that stays open, is not seen', async () => {
@@ -174,6 +197,48 @@ test('fetch takes a Request in place of init, as the standard one does', async (
   const init = new Request('http://elsewhere.test', { method: 'PUT', body: 'one', headers: { authorization: 'k' } });
   await openLimit(FAST).fetch(destination.url, init);
   expect(destination.calls).toMatchObject([{ method: 'PUT', body: 'one', headers: { authorization: 'k' } }]);
+});
+
+test("OpenAI's streamed Responses are counted at usage.total_tokens", async () => {
+  const response = { id: 'resp_1', object: 'response', output: [], usage: null };
+  const events = [
+    { type: 'response.created', response },
+    { type: 'response.output_text.delta', delta: 'Hello' },
+    { type: 'response.completed', response: { ...response, usage: { total_tokens: 4321 } } },
+  ];
+  const body = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+  const destination = await startDestination(() => ({ headers: { 'content-type': 'text/event-stream' }, body }));
+  const limit = openLimit(COUNTING_TOKENS);
+  const openai = new OpenAI({ fetch: limit.fetch, baseURL: destination.url, apiKey: 'test' });
+  const seen: unknown[] = [];
+  for await (const event of await openai.responses.create({ model: 'gpt-4o', input: 'Hi', stream: true }))
+    seen.push(event);
+  expect(seen).toEqual(events);
+  expect((await limit.untilStatus({ in_flight: 0 })).used![1]).toBe(4321);
+});
+
+test("fetch works over another package's global fetch, and when it is made the global one itself", async () => {
+  const standard = globalThis.fetch;
+  onCleanup(() => void (globalThis.fetch = standard));
+  // Like node-fetch, this knows no Request but its own, and gives a stream of Node's.
+  globalThis.fetch = (async (url: string, init: RequestInit) => {
+    const { status, headers, body } = await standard(String(url), init);
+    return { status, headers, body: Readable.fromWeb(body as never) };
+  }) as never;
+  const destination = await startDestination((_, index) => [REFUSAL, { body: 'made' }][index]);
+  globalThis.fetch = openLimit(FAST).fetch;
+  const reply = await fetch(destination.url, { method: 'POST', body: new URLSearchParams({ a: '1' }) });
+  expect(await reply.text()).toBe('made');
+  const headers = { 'content-type': expect.stringContaining('urlencoded'), 'content-length': '3' };
+  expect(destination.calls).toMatchObject(Array(2).fill({ method: 'POST', body: 'a=1', headers }));
+});
+
+test("every attempt goes through a Request's own dispatcher", async () => {
+  const destination = await startDestination((_, index) => [REFUSAL][index]);
+  const dispatch = jest.fn((...args: unknown[]) => standardDispatcher().dispatch(...args));
+  const request = new Request(destination.url, { method: 'POST', body: 'one', dispatcher: { dispatch } as never });
+  expect((await openLimit(FAST).fetch(request)).status).toBe(200);
+  expect([dispatch.mock.calls.length, destination.calls.map(({ body }) => body)]).toEqual([2, ['one', 'one']]);
 });
 
 test('a quiet stream frees its place if nobody reads it, and keeps it while somebody waits for more', async () => {

@@ -8,8 +8,10 @@ import { text } from 'node:stream/consumers';
 import { RequestBodies } from '../../src/api/proxy/request-bodies';
 import { beatMsOf } from '../../src/gate/turn/turn-loop';
 import { TIMINGS } from '../../src/timing/timings';
+import { expectAtMost } from '../support/arrivals';
 import { onCleanup } from '../support/cleanup';
 import { startDestination, type Script } from '../support/destination';
+import { spawnProgram } from '../support/process';
 import { freshNamespace, freshStore, redisClient, startRedis, watchScripts } from '../support/redis';
 import { callStep, limiterStep, N_COLUMN, numberedRows } from '../support/server';
 import { useTimings } from '../support/timings';
@@ -112,6 +114,84 @@ test('a redirect is passed back, and no reply can run a script or pose as the pr
   expect([reply.headers['rowgate-error'], destination.calls.length]).toEqual([undefined, 1]);
 });
 
+test('addresses under the upstream are pointed at the proxy, and no others', async () => {
+  const { destination, proxyUrl } = await setUp();
+  const { url } = destination;
+  const elsewhere = [
+    `${url}/v10/a`,
+    '/login',
+    'https://other.test/v1/a',
+    `//me:pw@${new URL(url).host}/v1/a`,
+    'http://[',
+  ];
+  for (const [sent, seen] of [
+    [`${url}/v1/items?page=2#top`, `${proxyUrl}/items?page=2#top`],
+    ['/v1/caf\xc3\xa9', `${proxyUrl}/caf%C3%A9`],
+    ['next', `${proxyUrl}/items/next`],
+    ['?page=3', `${proxyUrl}/items/1?page=3`],
+    ...elsewhere.map((address) => [address, address]),
+  ]) {
+    const headersFor = (to: string) => ({
+      location: to,
+      'content-location': to,
+      link: `<${to}>; rel="next"; title="<${url}/v1/a>", <${to}>; rel=last`,
+    });
+    destination.replyWith(() => ({ status: 302, headers: headersFor(sent), body: Buffer.from('moved') }));
+    expect((await send(proxyUrl, '/items/1')).headers).toMatchObject(headersFor(seen));
+  }
+});
+
+test('Octokit pages through the proxy, so that every page is paced and counted', async () => {
+  const rules = [
+    { max: 20, per: 'second' },
+    { max: 5000, per: 'day' },
+  ];
+  const { destination, proxyUrl, limit } = await setUp(undefined, { rules });
+  destination.replyWith(({ url }) => {
+    const page = Number(/page=(\d+)/.exec(url)?.[1] ?? 1);
+    const link = `<${destination.url}/v1/repositories/7/issues?page=${page + 1}>; rel="next"`;
+    return { headers: page < 25 ? { link } : {}, body: [{ number: page }] };
+  });
+  const program = `
+    import { Octokit } from '@octokit/core';
+    import { paginateRest } from '@octokit/plugin-paginate-rest';
+    const octokit = new (Octokit.plugin(paginateRest))({ baseUrl: process.env.API_URL });
+    console.log((await octokit.paginate('GET /repos/acme/app/issues')).map((issue) => issue.number).join());`;
+  const options = { cwd: __dirname, env: { API_URL: proxyUrl } };
+  const { stdout } = await spawnProgram(process.execPath, ['--input-type=module', '-e', program], options).exited;
+  expect(stdout.trim()).toBe(Array.from({ length: 25 }, (_, index) => index + 1).join());
+  expect((await limit.status()).used![1]).toBe(25);
+  expectAtMost(destination.calls, 21);
+});
+
+test('the upstream is asked only for encodings that can be read', async () => {
+  const { destination, proxyUrl } = await setUp();
+  for (const accepted of ['gzip, deflate, br', 'zstd, br;q=0.9, *;q=0.1', 'zstd', 'gzip, *;q=0']) {
+    await send(proxyUrl, '', { headers: { 'accept-encoding': accepted } });
+  }
+  const asked = destination.calls.map(({ headers }) => headers['accept-encoding']);
+  expect(asked).toEqual(['gzip, deflate, br', 'br;q=0.9', 'identity', 'gzip, *;q=0']);
+});
+
+test('silence ends an upload, the wait for a reply, and a reply, and frees their places', async () => {
+  useTimings({ proxySilenceMs: 400 });
+  const { proxyUrl, limit } = await setUpWith(
+    createServer(({ url }, reply) => void (url === '/half' && reply.writeHead(200).write('half'))),
+  );
+  const uploadOf = (bytes: number) => once(startUpload(proxyUrl, bytes), 'data').then(String);
+  const [kept, streamed, unanswered, half] = await Promise.all([
+    uploadOf(100),
+    uploadOf(20_000_000),
+    send(proxyUrl),
+    errorOf(send(proxyUrl, '/half')),
+  ]);
+  expect(kept).toMatch(/^HTTP\/1.1 408 [^]*upload_stalled/);
+  expect(streamed).toMatch(/^HTTP\/1.1 502 [^]*upstream_unanswered/);
+  expect(unanswered).toMatchObject(ownAnswer(502, 'upstream_unanswered'));
+  expect(half.code).toBe('ECONNRESET');
+  await limit.untilStatus({ in_flight: 0 });
+});
+
 test('the token opens the proxy alone, is never logged, and dies with its upstream, for a waiting request too', async () => {
   const { destination, proxyUrl, api, url, limit, logs } = await setUp();
   const token = proxyUrl.split('/').at(-1)!;
@@ -203,6 +283,7 @@ test('bodies are kept up to 256 MiB in all', async () => {
   const keep = async () => {
     const { isWhole, release } = await bodies.keep(
       Object.assign(Readable.from([bytes]), { headers: { 'transfer-encoding': 'chunked' } }) as any,
+      TIMINGS.proxySilenceMs,
     );
     if (!isWhole) release();
     return isWhole && release;

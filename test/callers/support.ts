@@ -11,6 +11,17 @@ export const perSecond = (max: number, more: Partial<SharedLimitInput> = {}) => 
 });
 export const TOKENS = { max: 1_000_000, per: 'minute', of: 'tokens', read_from: 'usage.total_tokens' };
 export const COUNTING_TOKENS = { rules: [{ max: 200, per: 'second' }, TOKENS] };
+export const IN_AND_OUT = { ...TOKENS, read_from: ['usage.input', 'usage.output'] };
+
+const EVENTS = [{ message: { usage: { input: 100, output: 1 } } }, { text: 'é' }, { usage: { output: 30 } }].map(
+  (event) => JSON.stringify(event),
+);
+/** Content types, and bodies that cost 130 under `IN_AND_OUT`. */
+export const COSTLY_REPLIES = [
+  ['application/json', '{"usage": {"input": 100, "output": 30}}'],
+  ['text/event-stream', EVENTS.map((event) => `data: ${event}`).join('\r\n\r\n')],
+  ['application/x-ndjson', EVENTS.join('\n')],
+];
 
 /** An instance of the limit `api`, closed at cleanup. */
 export function openLimit(settings?: SharedLimitInput, store: Omit<SharedLimitOptions, 'name'> = freshStore()) {

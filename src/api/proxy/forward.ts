@@ -17,17 +17,20 @@ export interface Forwarded {
   body: RequestBody;
   /** The caller has hung up. */
   signal: AbortSignal;
+  silenceMs: number;
 }
 
 /** Resolves with the head of the reply. `onLeave` is called as the first byte is written. */
 export function forward(forwarded: Forwarded, onLeave: () => void): Promise<IncomingMessage> {
-  const { request, upstream, path, headers, body, signal } = forwarded;
+  const { request, upstream, path, headers, body, signal, silenceMs } = forwarded;
   return new Promise((resolve, reject) => {
     let isSent = false;
     const call = connect({ method: request.method!, url: upstream, path, isHostFromRow: false }, () => {
       cancelTimeout();
       onLeave();
       isSent = true;
+      // This counts from the last byte either way, so it covers the upload, the wait for the head, and the body.
+      call.setTimeout(silenceMs, () => fail(`nothing was sent or received for ${silenceMs / 1000} s`));
       // Not `end(body)`: knowing the length that early, Node garbles a `Content-Disposition` beyond ASCII.
       if (body.start.length > 0 || !body.isWhole) call.write(body.start);
       if (body.isWhole) call.end();

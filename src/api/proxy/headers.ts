@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { invalidValue, refusal } from '../../plugin/errors';
 import { toNumber } from '../../plugin/values';
 import type { CallOptions } from '../../gate/callers/options';
+import { withProxiedAddresses, type Addresses } from './addresses';
 
 const DEFAULT_MAX_WAIT_SECONDS = '300';
 const FOR_ONE_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|rowgate-.*)$/;
@@ -16,10 +17,12 @@ export const NO_SCRIPTS = {
   'X-Content-Type-Options': 'nosniff',
 };
 
-/** Each name, as it was spelt, with its values. */
+/** A name, as it was spelt, with its values. */
+type Header = [name: string, values: string[]];
+
 function passing({ rawHeaders, headers }: IncomingMessage, isKeptBack: (name: string, value: string) => boolean) {
   const namedForHop = (headers.connection ?? '').toLowerCase().split(/\s*,\s*/);
-  const passed = new Map<string, [name: string, values: string[]]>();
+  const passed = new Map<string, Header>();
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const [spelt, value] = [rawHeaders[index]!, rawHeaders[index + 1]!];
     const name = spelt.toLowerCase();
@@ -30,14 +33,29 @@ function passing({ rawHeaders, headers }: IncomingMessage, isKeptBack: (name: st
   return [...passed.values()];
 }
 
+/** A reply in any other encoding could be neither judged nor counted. A weight of 0 only rules an encoding out. */
+const READABLE_ENCODING = /^\s*(gzip|deflate|br|identity)\s*(;|$)|;\s*q=0(\.0*)?\s*$/i;
+
+function onlyReadable(accepted: string): string {
+  const readable = accepted.split(',').filter((encoding) => READABLE_ENCODING.test(encoding));
+  return readable.join(',').trim() || 'identity';
+}
+
+const withValues = (headers: Header[], change: (name: string, value: string) => string) =>
+  headers.map(([name, values]): Header => [name, values.map((value) => change(name, value))]);
+
 /** The body's framing is set anew. A `Referer` can hold the token, which is no business of the upstream's. */
 export const requestHeaders = (request: IncomingMessage, token: string) =>
-  passing(request, (name, value) => /^(host|expect|content-length)$/.test(name) || value.includes(token));
+  withValues(
+    passing(request, (name, value) => /^(host|expect|content-length)$/.test(name) || value.includes(token)),
+    (name, value) => (name.toLowerCase() === 'accept-encoding' ? onlyReadable(value) : value),
+  );
 
 /** The length goes last: Node garbles a `Content-Disposition` beyond ASCII if it knows the body's length by then. */
-export function replyHeaders(reply: IncomingMessage) {
-  const isLength = ([name]: [string, string[]]) => Number(name.toLowerCase() === 'content-length');
-  return passing(reply, (name) => FOR_THE_ORIGIN.test(name)).sort((a, b) => isLength(a) - isLength(b));
+export function replyHeaders(reply: IncomingMessage, addresses: Addresses) {
+  const isLength = ([name]: Header) => Number(name.toLowerCase() === 'content-length');
+  const passed = passing(reply, (name) => FOR_THE_ORIGIN.test(name)).sort((a, b) => isLength(a) - isLength(b));
+  return withValues(passed, (name, value) => withProxiedAddresses(name, value, addresses));
 }
 
 function readCost(text: string): Record<string, number> {

@@ -10,6 +10,7 @@ import { receive, type Body } from '../../gate/callers/reply';
 import { WaitTooLong } from '../../gate/callers/errors';
 import type { ProxiedLimits } from '../../gate/callers/proxied-limits';
 import { within } from '../../timing/timers';
+import type { Addresses } from './addresses';
 import { bodyOf, forward } from './forward';
 import { NO_SCRIPTS, optionsIn, replyHeaders, requestHeaders } from './headers';
 import { RequestBodies } from './request-bodies';
@@ -21,6 +22,7 @@ const MAX_WAITING = 10_000;
 const STATUS_BY_CODE: Record<string, number> = {
   not_found: 404,
   not_configured: 404,
+  upload_stalled: 408,
   wait_too_long: 429,
   too_many_waiting: 429,
   internal_error: 500,
@@ -32,6 +34,12 @@ const STATUS_BY_CODE: Record<string, number> = {
   store_forbidden: 503,
   store_full: 503,
 };
+
+interface Answered {
+  reply: IncomingMessage;
+  body: Body;
+  addresses: Addresses;
+}
 
 const hangUps = new WeakMap<Socket, AbortSignal>();
 
@@ -61,12 +69,12 @@ export class LimitProxy {
   ) {}
 
   /** Answers a request if it is for the proxy, and tells whether it is. Fastify must not read its body. */
-  takes({ raw: request }: FastifyRequest, reply: FastifyReply): boolean {
+  takes({ raw: request, protocol, host }: FastifyRequest, reply: FastifyReply): boolean {
     if (!request.url?.startsWith(PROXY_PATH)) return false;
     const response = reply.hijack().raw;
     // A server that is closing waits for every open connection.
     response.once('finish', () => void (this.isClosing && request.socket.end()));
-    this.serve(request, response, hangUpOf(request.socket))
+    this.serve(request, response, `${protocol}://${host}`)
       .catch((error: unknown) => {
         if (response.headersSent || request.socket.destroyed) response.destroy();
         else this.fail(response, error);
@@ -86,10 +94,13 @@ export class LimitProxy {
     return this.underWay.size;
   }
 
-  private async serve(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
-    const { reply, body } = await this.send(request, signal).finally(() => this.waiting.delete(request));
+  private async serve(request: IncomingMessage, response: ServerResponse, origin: string): Promise<void> {
+    const signal = hangUpOf(request.socket);
+    const { reply, body, addresses } = await this.send(request, origin, signal).finally(() =>
+      this.waiting.delete(request),
+    );
     try {
-      for (const [name, values] of replyHeaders(reply)) response.setHeader(name, values);
+      for (const [name, values] of replyHeaders(reply, addresses)) response.setHeader(name, values);
       for (const [name, value] of Object.entries(NO_SCRIPTS)) response.appendHeader(name, value);
       response.writeHead(reply.statusCode!, reply.statusMessage);
       // The first event of a stream may be long in coming. `flushHeaders` would garble headers beyond ASCII.
@@ -105,18 +116,28 @@ export class LimitProxy {
     }
   }
 
-  private async send(request: IncomingMessage, signal: AbortSignal): Promise<{ reply: IncomingMessage; body: Body }> {
+  private async send(request: IncomingMessage, origin: string, signal: AbortSignal): Promise<Answered> {
     const { name, token, rest } = readTarget(request.url!);
     const limit = await this.limits.open(name, token);
-    const { upstream, unreadReplyMs } = limit;
+    const { upstream, timings } = limit;
+    const { unreadReplyMs, proxySilenceMs: silenceMs } = timings;
     const path = pathUnder(upstream, rest);
+    const addresses = { upstream, path, proxyUrl: `${origin}${PROXY_PATH}${name}/${token}` };
     const options = readCallOptions({ ...optionsIn(request), signal });
     if (this.waiting.size >= MAX_WAITING) {
       throw new RowgateError('too_many_waiting', `${MAX_WAITING} requests are waiting in this process already.`);
     }
     this.waiting.add(request);
-    const kept = await this.bodies.keep(request);
-    const forwarded = { request, upstream, path, headers: requestHeaders(request, token), body: kept, signal };
+    const kept = await this.bodies.keep(request, silenceMs);
+    const forwarded = {
+      request,
+      upstream,
+      path,
+      headers: requestHeaders(request, token),
+      body: kept,
+      signal,
+      silenceMs,
+    };
 
     try {
       return await limit.run(options, async (attempt) => {
@@ -131,7 +152,7 @@ export class LimitProxy {
           { ...head, body: bodyOf(reply), isRepeatable: kept.isWhole },
           unreadReplyMs,
         );
-        if (body !== AGAIN) return { reply, body };
+        if (body !== AGAIN) return { reply, body, addresses };
         this.waiting.add(request);
         return AGAIN;
       });
@@ -153,6 +174,7 @@ export class LimitProxy {
       'Cache-Control': 'no-store',
       'Rowgate-Error': error.code,
       ...((status === 429 || status === 503) && { 'Retry-After': waitSeconds }),
+      ...(status === 408 && { Connection: 'close' }),
     });
     // A client may read no answer until it has sent all of its body.
     response.req.resume();

@@ -1,4 +1,6 @@
 import type { IncomingMessage } from 'node:http';
+import { RowgateError } from '../../plugin/errors';
+import { within } from '../../timing/timers';
 
 const MAX_BYTES_EACH = 10 * 1024 * 1024;
 const MAX_BYTES_IN_ALL = 256 * 1024 * 1024;
@@ -10,11 +12,17 @@ export interface RequestBody {
   release(): void;
 }
 
+async function nextChunk(chunks: AsyncIterator<unknown>, silenceMs: number): Promise<Buffer | undefined> {
+  const next = chunks.next();
+  if (await within(silenceMs, next)) return (await next).value as Buffer | undefined;
+  throw new RowgateError('upload_stalled', `No more of the request's body came for ${silenceMs / 1000} s.`);
+}
+
 /** Keeps the bodies of proxied requests, so that they can be sent again after a refusal. */
 export class RequestBodies {
   private keptBytes = 0;
 
-  async keep(request: IncomingMessage): Promise<RequestBody> {
+  async keep(request: IncomingMessage, silenceMs: number): Promise<RequestBody> {
     const chunks: Buffer[] = [];
     let bytes = 0;
     const release = () => {
@@ -26,14 +34,16 @@ export class RequestBodies {
     const { 'content-length': declared, 'transfer-encoding': framing } = request.headers;
     let isWhole = hasRoomFor(Number(declared ?? 0));
     try {
-      for await (const chunk of isWhole && (declared ?? framing) ? request.iterator({ destroyOnReturn: false }) : []) {
-        const { length } = chunk as Buffer;
-        isWhole = hasRoomFor(length);
-        chunks.push(chunk as Buffer);
-        bytes += length;
-        this.keptBytes += length;
-        if (!isWhole) break;
+      const incoming = isWhole && (declared ?? framing) ? request.iterator({ destroyOnReturn: false }) : undefined;
+      while (incoming && isWhole) {
+        const chunk = await nextChunk(incoming, silenceMs);
+        if (!chunk) break;
+        isWhole = hasRoomFor(chunk.length);
+        chunks.push(chunk);
+        bytes += chunk.length;
+        this.keptBytes += chunk.length;
       }
+      await incoming?.return?.();
     } catch (error) {
       release();
       throw error;

@@ -39,9 +39,11 @@ export const sharedLimitRoutes = [
     body: { ...settings, properties: { ...(settings.properties as object), revision } },
     checksOwnBody: true,
     data,
-    handle(call) {
+    async handle(call) {
       const { body, revision } = splitRevision(call.body);
-      return limitsFor(call).configure(call.name, body, revision).then(withRevision);
+      const { warnings = [], ...limit } = await limitsFor(call).configure(call.name, body, revision);
+      call.warn(warnings);
+      return withRevision(limit);
     },
   }),
   route({

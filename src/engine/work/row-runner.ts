@@ -205,7 +205,7 @@ export class RowRunner {
   }
 
   private run(step: Step): Promise<Outcome> {
-    return this.saver.patiently(() => runStep(this.context, this.chain, step, this.row, this.writer.flight?.depart));
+    return this.saver.patiently(() => runStep(this.context, this.chain, step, this.row, this.writer.flight));
   }
 
   private enterLane(wait: Wait): void {

@@ -3,6 +3,7 @@ import { meets } from '../../plugin/conditions';
 import { missingInputs } from '../../plugin/configure';
 import { hasCode, RowgateError, show, toError, traceOf } from '../../plugin/errors';
 import { onceOpen } from '../../plugin/feedback';
+import type { Flight } from '../../gate/gate';
 import { inSlices } from '../../timing/heavy-work';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
@@ -29,13 +30,7 @@ function whyNotSetUp(chain: Chain, step: Step): string {
 }
 
 /** Runs a step's action for a row. Whatever goes wrong is a failed cell, except that Redis is away. */
-export async function runStep(
-  context: Context,
-  chain: Chain,
-  step: Step,
-  row: Row,
-  depart = onceOpen,
-): Promise<Outcome> {
+export async function runStep(context: Context, chain: Chain, step: Step, row: Row, flight?: Flight): Promise<Outcome> {
   try {
     const action = chain.action(step);
     if (!chain.isSetUp(step)) return { type: 'fail', error: whyNotSetUp(chain, step) };
@@ -50,7 +45,8 @@ export async function runStep(
       earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
       tries: { attempts, refusals },
       retryWaitsMs: context.store.timings.retryWaitsMs,
-      depart,
+      depart: flight?.depart ?? onceOpen,
+      sharedReplyRules: flight?.shared?.replyRules,
     });
   } catch (error) {
     if (hasCode(error, 'store_unavailable')) throw error;

@@ -28,6 +28,8 @@ export interface CallersOptions {
   kind: string;
   /** Awaited before each turn. */
   ready?: () => Promise<unknown>;
+  /** Called when the limit is missing. It tells whether the limit is there again, so that the calls can go on waiting. */
+  restore?: () => Promise<boolean>;
   program?: TextProgram;
 }
 
@@ -175,10 +177,11 @@ export class Callers {
         processes: this.flyingAs.keys(),
       });
 
+      const isGone = !limit && !(await this.options.restore?.());
       waiting.turnEnds();
       const before = this.limit;
       this.limit = limit;
-      if (!limit) waiting.rejectAll(notConfigured(this.options.name), callsMade);
+      if (isGone) waiting.rejectAll(notConfigured(this.options.name), callsMade);
       if (refusals.sent.length > 0) {
         const refused = this.parties.noteWeighed(refusals.sent, refusals.weighed, now);
         this.passing.afterRefusals(

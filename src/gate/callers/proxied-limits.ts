@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasCode, RowgateError } from '../../plugin/errors';
 import type { TextProgram, Store } from '../../store/store';
 import { within } from '../../timing/timers';
+import type { Timings } from '../../timing/timings';
 import { CALLER_FILES } from '../lua-files';
 import type { LimitRecord } from '../shared/shared-limits';
 import { Callers, type AGAIN } from './callers';
@@ -33,7 +34,7 @@ async function findsRedisAway(reading: Promise<unknown>): Promise<boolean> {
 
 export interface ProxiedLimit {
   upstream: URL;
-  unreadReplyMs: number;
+  timings: Timings;
   run<Result>(options: CheckedOptions, send: (attempt: Attempt) => Promise<Result | typeof AGAIN>): Promise<Result>;
 }
 
@@ -70,7 +71,7 @@ export class ProxiedLimits {
         }
         return send(attempt);
       });
-    return { upstream, run, unreadReplyMs: this.store.timings.unreadReplyMs };
+    return { upstream, run, timings: this.store.timings };
   }
 
   async close(timeoutMs: number): Promise<void> {

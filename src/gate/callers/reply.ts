@@ -2,7 +2,8 @@
 import type { Feedback } from '../../plugin/feedback';
 import { readBody } from '../../http/replies/body';
 import { firstEventOf, MAX_JUDGED_BYTES, STREAM_TYPE } from '../../http/replies/parsed-body';
-import { headerMap, judgeReply, needsBody, type ReplyHead } from '../../http/replies/verdict';
+import { judgeWithRules, needsBodyUnder, sharedRulesIn } from '../../http/replies/shared-rules';
+import { headerMap, type ReplyHead } from '../../http/replies/verdict';
 import { within } from '../../timing/timers';
 import { AGAIN } from './callers';
 import type { Attempt } from './attempt';
@@ -77,9 +78,10 @@ export function storable(feedback: Feedback, status: number): Feedback {
 export async function receive(attempt: Attempt, reply: Incoming, unreadMs: number): Promise<Body | typeof AGAIN> {
   const { method, status, body, packing } = reply;
   const headers = headerMap(reply.headers);
-  const isNeeded = needsBody({ method, status, headers });
+  const rules = sharedRulesIn(attempt.limit.replyRules);
+  const isNeeded = needsBodyUnder(rules, { method, status, headers });
   const held: HeldBack = isNeeded ? await holdBack(body, { headers, packing }) : { chunks: [], isWhole: false };
-  const { name, feedback } = judgeReply({ method, status, headers, text: held.text });
+  const { name, feedback } = judgeWithRules({ method, status, headers, text: held.text }, rules);
   const report: Feedback = { ...storable(feedback, status), usedUp: undefined };
   attempt.reportUsedUp(feedback.usedUp);
 

@@ -8,7 +8,8 @@ import { Releaser } from './releaser';
 import type { Reading } from './owned-limiter';
 import { updateOf, type News, type Release } from './turn';
 import { reportOf } from '../turn/reports';
-import { costError, readCosts } from '../shared/cost';
+import { costError } from '../shared/cost';
+import { readCosts } from '../shared/stated-costs';
 
 /** `rate_limiter` as the engine sees it, on the same stored limiters and the same releaser as the library. */
 export class WorkflowGate implements Gate {
@@ -111,7 +112,11 @@ export class WorkflowGate implements Gate {
       limiterId,
       rowId,
       account,
-      shared: (shared ?? problem) && { cost, problem: problem && `${problem.code}: ${costError(problem).message}` },
+      shared: (shared ?? problem) && {
+        cost,
+        replyRules: shared?.replyRules,
+        problem: problem && `${problem.code}: ${costError(problem).message}`,
+      },
       releasedAtMs,
       wasReleasedBefore: releasedAtMs !== release.slotAt,
       lastChanceAt: release.lastChanceAt,

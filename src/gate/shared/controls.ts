@@ -1,13 +1,17 @@
-import { problemsOf, refuseIfAny } from '../../plugin/errors';
+import { problemsOf, refuseIfAny, type Problem } from '../../plugin/errors';
 import { refuseIfChanged, revisionOf } from '../../plugin/revision';
 import type { Store } from '../../store/store';
+import { newCounts, newUnitsToState, refuseIfUnstated } from './changes';
 import { applyDeclaration, describeDifferences, type Declaration } from './declare';
-import { checkLimitName, readSettings } from './settings';
+import { checkLimitName, readSettings, type SharedLimitSettings } from './settings';
 import { SharedLimits } from './shared-limits';
 import type { SharedLimitView } from './types';
 
 /** A shared limit as users see it. */
 export type SharedLimitData = Omit<SharedLimitView, 'proxyToken'> & { proxy_url?: string };
+
+/** The answer to a save. */
+export type SavedLimitData = SharedLimitData & { warnings?: Problem[] };
 
 /** What the routes, the library and `rowgate run` do to the shared limits of a namespace, with their input checked. */
 export class SharedLimitControls {
@@ -38,22 +42,32 @@ export class SharedLimitControls {
   }
 
   /** Creates the limit, or replaces its settings. */
-  async configure(name: string, sent: unknown, revision?: string): Promise<SharedLimitData> {
+  async configure(name: string, sent: unknown, revision?: string): Promise<SavedLimitData> {
     refuseIfAny([...checkLimitName(name), ...problemsOf(() => readSettings(sent))]);
-    await this.stored.save(name, (stored) => {
+    const settings = readSettings(sent);
+    let warnings: Problem[] = [];
+    await this.stored.save(name, async (stored) => {
       refuseIfChanged(`The shared limit ${name}`, revisionOf(stored?.settings), revision);
-      return { declared: stored?.declared, settings: readSettings(sent) };
+      await this.refuseIfRowsWouldFail(name, stored?.settings, settings);
+      warnings = stored ? newCounts(stored.settings, settings) : [];
+      return { declared: stored?.declared, settings };
     });
-    return this.get(name);
+    return { ...(await this.get(name)), ...(warnings.length > 0 && { warnings }) };
+  }
+
+  isLost(name: string): Promise<boolean> {
+    return this.stored.isLost(name);
   }
 
   /** Gives the settings that apply, and how they differ from the declaration. A dry run stores nothing. */
   async declare(name: string, declaration: Declaration, { isDryRun = false } = {}) {
     let settings!: SharedLimitData['settings'];
-    await this.stored.save(name, (stored) => {
+    await this.stored.save(name, async (stored) => {
       const changed = applyDeclaration(stored, declaration);
       settings = (changed ?? stored!).settings;
-      return isDryRun ? undefined : changed;
+      if (isDryRun) return undefined;
+      await this.refuseIfRowsWouldFail(name, stored?.settings, settings);
+      return changed;
     });
     return { settings, differences: describeDifferences(name, settings, declaration) };
   }
@@ -68,6 +82,15 @@ export class SharedLimitControls {
     const data = await this.get(name);
     await this.stored.remove(name);
     return data;
+  }
+
+  private async refuseIfRowsWouldFail(
+    name: string,
+    before: SharedLimitSettings | undefined,
+    after: SharedLimitSettings,
+  ) {
+    const units = before ? newUnitsToState(before, after) : [];
+    if (units.length > 0) refuseIfUnstated(units, await this.stored.waitingMembers(name));
   }
 
   private dataOf({ name, settings, status, proxyToken }: SharedLimitView): SharedLimitData {

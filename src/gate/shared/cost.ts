@@ -1,8 +1,8 @@
 /** What a call costs in a shared limit's units: as its member states it, and as its reply does. */
 import type { Cost } from '../../plugin/action';
 import { invalidValue, RowgateError, show, type Problem } from '../../plugin/errors';
-import { lookupIn, resolveText, type Lookup } from '../../plugin/references';
-import { checkName, isRecord, own, toNumber, toText, type Values } from '../../plugin/values';
+import { resolveText, type Lookup } from '../../plugin/references';
+import { checkName, isRecord, own, toNumber } from '../../plugin/values';
 import type { Units } from './rules';
 import { MAX_RULES } from './settings';
 
@@ -54,23 +54,6 @@ export function resolveCost(input: { name: string; value: string }[], lookup: Lo
     const amount = toNumber(text) ?? -1;
     if (amount >= 0) return [[name, Number(amount.toPrecision(DIGITS))]];
     throw new RowgateError('invalid_value', `The cost in ${show(name)} must be a number from 0 up; got ${show(text)}.`);
-  });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-/** The true costs that a reply states, if any. */
-export function readCosts(units: Units, reply: unknown): Cost | undefined {
-  if (typeof reply !== 'object' || reply === null) return undefined;
-  const lookup = lookupIn({ reply: reply as Values });
-  const amountAt = (path: string) => {
-    const value = lookup({ text: path, source: 'reply', path: path.split('.') });
-    const amount = typeof value === 'number' || typeof value === 'string' ? toNumber(toText(value)) : undefined;
-    return amount !== undefined && amount >= 0 ? [amount] : [];
-  };
-  const entries = Object.entries(units).flatMap(([unit, { readFrom = [] }]): [string, number][] => {
-    const amounts = readFrom.flatMap(amountAt);
-    const sum = amounts.reduce((total, amount) => total + amount, 0);
-    return amounts.length > 0 ? [[unit, Math.min(sum, Number.MAX_VALUE)]] : [];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

@@ -76,7 +76,7 @@ export function ruleSetOf(typed: Rule[], hasDefaultPace = true): RuleSet {
   };
 }
 
-function unitsOf(rules: Rule[]): Units {
+export function unitsOf(rules: Rule[]): Units {
   const units = new Map<string, Units[string]>();
   for (const { of: unit, max, max_by_key = {}, read_from } of rules) {
     if (unit === undefined) continue;

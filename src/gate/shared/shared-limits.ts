@@ -1,15 +1,15 @@
 /** The stored shared limits of a namespace. It checks no settings: `readSettings` does. */
 import { randomBytes } from 'node:crypto';
+import type { Cost } from '../../plugin/action';
 import { RowgateError, show } from '../../plugin/errors';
 import { isoTime, type Values } from '../../plugin/values';
 import { asList, type Program, type Store } from '../../store/store';
 import { newToken } from '../../store/token';
 import { SHARED_FILES } from '../lua-files';
+import { listOfNames, unitsStatedBy, type WaitingMember } from './changes';
 import { compile, midnightsOf, ruleId } from './rules';
 import { isForEachKey, windowMsOf, type SharedLimitSettings } from './settings';
 import type { MemberView, SharedLimitStatus, SharedLimitView } from './types';
-
-const NAMES_IN_MESSAGE = 20;
 
 export interface Saved {
   settings: SharedLimitSettings;
@@ -61,11 +61,14 @@ export class SharedLimits {
   }
 
   /** Stores what `change` gives, unless that is undefined. It runs again if someone else saved first. */
-  async save(name: string, change: (saved: Saved | undefined) => Saved | undefined): Promise<void> {
+  async save(
+    name: string,
+    change: (saved: Saved | undefined) => Promise<Saved | undefined> | Saved | undefined,
+  ): Promise<void> {
     for (;;) {
       const { rev = '', stored } = await this.call<{ rev?: string; stored?: string }>('shared.read', { name });
       const old = stored === undefined ? undefined : (JSON.parse(stored) as LimitRecord);
-      const saved = change(old && { settings: old.settings, declared: old.declared });
+      const saved = await change(old && { settings: old.settings, declared: old.declared });
       if (!saved) return;
       const { settings, declared } = saved;
       const keepsToken = settings.upstream === old?.settings.upstream;
@@ -103,11 +106,23 @@ export class SharedLimits {
   async remove(name: string): Promise<void> {
     const reply = await this.call<string[] | false>('shared.remove', { name });
     if (!reply) throw noSuchLimit(name);
-    const members = asList(reply).sort();
-    if (members.length === 0) return;
-    const others = members.length > NAMES_IN_MESSAGE ? ` and ${members.length - NAMES_IN_MESSAGE} more` : '';
-    const names = members.slice(0, NAMES_IN_MESSAGE).map((member) => JSON.stringify(member));
-    throw new RowgateError('conflict', `The shared limit ${show(name)} is named by ${names.join(', ')}${others}.`);
+    const names = asList(reply);
+    if (names.length === 0) return;
+    throw new RowgateError('conflict', `The shared limit ${show(name)} is named by ${listOfNames(names)}.`);
+  }
+
+  /** Whether the limit is missing though nobody has removed it, as when Redis has come back empty. */
+  async isLost(name: string): Promise<boolean> {
+    const { rev, wasRemoved } = await this.call<{ rev?: string; wasRemoved?: true }>('shared.read', { name });
+    return rev === undefined && !wasRemoved;
+  }
+
+  async waitingMembers(name: string): Promise<WaitingMember[]> {
+    const members = await this.call<{ name: string; inputs?: string; costs: Cost[] }[]>('shared.waiting', { name });
+    return asList(members).map(({ name, inputs, costs }) => ({
+      name,
+      units: unitsStatedBy({ inputs, costs: asList(costs) }),
+    }));
   }
 
   private async find(name: string): Promise<SharedLimitView | undefined> {

@@ -5,7 +5,12 @@ local call, now, realNow, ops = redis.call, store.now, store.realNow, store.ops
 local NORMAL_PRIORITY = 1
 local KEYS_PER_PAGE = 1000
 local OVERSTATED_SHOWS_MS = 3600000
+local ROWS_SAMPLED = 20
+-- For so long, the live programs that declare a limit can tell that it was removed on purpose, and not lost.
+local REMOVAL_SHOWS_MS = 31 * 86400000
 local settingsKey = store.sharedPrefix .. 'settings'
+
+local function removedKey(name) return store.sharedPrefix .. 'removed:' .. name end
 
 local function areaKey(member, name) return store.namespacePrefix .. member.area .. ':' .. name end
 
@@ -73,10 +78,30 @@ ops['shared.names'] = function()
   return names
 end
 
--- {name}. Replies {rev, stored}, or {} if there is no such limit.
+-- {name}. Replies {rev, stored}, or {wasRemoved?} if there is no such limit.
 ops['shared.read'] = function(args)
   local limit = sharedLimits.get(args.name)
-  return limit and { rev = limit.uid .. limit.rev, stored = call('HGET', settingsKey, args.name) } or {}
+  return limit and { rev = limit.uid .. limit.rev, stored = call('HGET', settingsKey, args.name) } or
+    { wasRemoved = call('EXISTS', removedKey(args.name)) == 1 or nil }
+end
+
+-- {name}. Replies with the limiters at which rows wait: [{name, inputs?, costs}]. A step comes with its inputs, and a
+-- limiter of the library with the costs of some of its rows.
+ops['shared.waiting'] = function(args)
+  local found = {}
+  for _, member in ipairs(membersOf(args.name)) do
+    if member.uid and member.waiting > 0 then
+      local one, rowsKey = { name = member.name, costs = {} }, areaKey(member, 'limiter:' .. member.uid .. ':rows')
+      if member.area ~= 'library' then
+        one.inputs = call('HGET', areaKey(member, 'limiter-inputs'), member.id)
+      elseif call('HLEN', rowsKey) >= member.waiting then
+        local page = call('HSCAN', rowsKey, 0, 'COUNT', ROWS_SAMPLED)[2]
+        for index = 2, #page, 2 do table.insert(one.costs, cmsgpack.unpack(page[index]).cost or {}) end
+      end
+      found[#found + 1] = one
+    end
+  end
+  return found
 end
 
 local function rulesRevOf(limit)
@@ -161,6 +186,7 @@ ops['shared.remove'] = function(args)
   if #names > 0 then return names end
   sharedLimits.all():put(args.name, false)
   call('HDEL', settingsKey, args.name)
+  store.setFor(removedKey(args.name), '1', REMOVAL_SHOWS_MS)
   call('HDEL', store.sharedPrefix .. 'observed', limit.uid)
   call('UNLINK', accounts.redisKey(limit), accounts.plans(limit).key)
   return names
