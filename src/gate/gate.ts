@@ -4,6 +4,15 @@ import type { Action, Cost } from '../plugin/action';
 import type { Departure, Feedback } from '../plugin/feedback';
 import type { Values } from '../plugin/values';
 
+/** Rows that must go in one batch, with no others. */
+export interface Together {
+  id: string;
+  /** How many they were. Fewer are released if some have since been saved, stopped or deleted. */
+  size: number;
+  /** They left in one call at this time, and that call may have arrived. */
+  sentAt?: number;
+}
+
 /** A released row. It stays in flight, and returns to its lane if this process dies, until an effect ends its flight. */
 export interface Flight {
   limiterId: string;
@@ -15,20 +24,39 @@ export interface Flight {
   releasedAtMs: number;
   /** The row has come back from an earlier flight. */
   wasReleasedBefore: boolean;
+  /** The row has waited for `max_wait`. It has no slot, and its chain must end. */
+  isExpired?: true;
+  /** The zone by whose hours it was released, if not the limiter's own. */
+  zone?: string;
   /** The step at which one more refusal fails the row. */
   lastChanceAt?: string;
   /** The row's record, read from the limiter's `source` at the moment of release. */
   data: string | undefined;
+  /**
+   * Present under a `batchSize`: the other rows on this slot, in order. Each has a flight of its own, which must be
+   * ended. This flight has the slot, so `depart` and the report on the call as a whole are its own.
+   */
+  followers?: Flight[];
+  /** As the batch's rows were sent back, or as they were when their process died. */
+  together?: Together;
+  /** Before the call: only the first `count` rows of the batch are in it. The others return, and need no ending. */
+  cut(count: number): void;
   depart: Departure;
   /** A guard: this process still has the flight. */
   isOurs(): Effect;
-  /** `again` returns the row to the front of the line that it came from. */
-  end(how: 'done' | 'again'): Effect;
+  /**
+   * `again` returns the row to the front of the line that it came from. A row of a batch is not counted again, and
+   * goes with any rows, or only with those that are given the same `together`.
+   */
+  end(how: 'done' | 'again', together?: Together): Effect;
   /** Its call has succeeded, and no other call waits for its place or for what its report says. */
   mayEndLate(): boolean;
   /** The flight goes on, but no longer counts towards `max_in_flight`. */
   freePlace(): Effect;
-  /** `reply` is where a shared limit reads the call's true cost. */
+  /**
+   * `reply` is where a shared limit reads the call's true cost. After the report on a batch's call, each of its rows
+   * can have one of its own: a refusal then holds the lane, and is weighed against that row.
+   */
   report(stepId: string, feedback: Feedback, reply?: unknown): Effect;
 }
 
@@ -41,13 +69,23 @@ export interface Plan {
    * after a step. This gives that name by step id. A step that is not here draws on the main account, `''`.
    */
   accounts: Record<string, string>;
+  /** The most rows on one slot of the main account, if the first call takes a batch. */
+  batchSize?: number;
+  /** A step behind the limiter is not set up, so no row is released. */
+  isBlocked?: true;
+}
+
+/** What a row's cost and zone are now. */
+export interface Change {
+  cost?: Cost;
+  zone?: string;
 }
 
 /**
- * Undefined if an effect has ended the flight, or else how the gate should end it. A cost means that the row was
- * released at another, so the release is to be taken back.
+ * Undefined if effects have ended the flight and its followers', or else how the gate should end those that are left.
+ * A `Change` means that the row was released at another cost or in another zone, so the release is to be taken back.
  */
-export type FlightResult = 'done' | 'again' | { cost?: Cost } | undefined;
+export type FlightResult = 'done' | 'again' | Change | undefined;
 
 export interface GateWorker {
   /** Awaited before a limiter's first release, and again after each change to it. */
@@ -101,6 +139,10 @@ export interface Admission {
   cost?: Cost;
   /** The row's call is not to the shared limit's destination, so only the limiter's own budget applies. */
   goesElsewhere?: true;
+  /** The IANA zone whose sending hours it keeps to, if not the limiter's own. */
+  zone?: string;
+  /** Its slot does not count towards `daily_limit`, and it does not wait when that is spent. */
+  isFree?: boolean;
   /** A row that was released before is under way. It goes before new rows, and is not counted as released again. */
   wasReleased: boolean;
   /** Puts the row ahead of those that came in the usual way. Among such rows, the lowest number goes first. */
@@ -118,6 +160,10 @@ export interface Gate {
   /** A guard: takes the row out of its lane, and fails if it is in flight. */
   withdraw(limiterId: string, rowId: string): Effect;
   cancel(limiterId: string, rowId: string): Effect;
+  /** Gives a waiting row another zone. It keeps its age. */
+  rezone(limiterId: string, rowId: string, zone?: string): Effect;
+  /** Gives back the count of a row that was released at that time, and has ended with none of its calls made. */
+  uncount(limiterId: string, inputs: Values, lane: string, releasedAtMs: number): Effect;
   remove(limiterId: string): Effect;
   /** The limiter pauses itself, and gives this reason. */
   pause(limiterId: string, reason: string): Effect;

@@ -13,7 +13,8 @@ const SLOT_FILES = [
 
 const FLIGHT_FILES = [
   ...SLOT_FILES,
-  ...filesIn('limiter', ['budget', 'limiters', 'lanes', 'feedback', 'refusals', 'flights']),
+  ...filesIn('limiter', ['budget', 'limiters', 'line-names', 'lanes', 'zones', 'waits', 'heads', 'batches']),
+  ...filesIn('limiter', ['feedback', 'refusals', 'flights']),
 ];
 const CHANNEL = filesIn('turn', ['channel']);
 
@@ -22,7 +23,11 @@ export const SHARED_FILES = [...SLOT_FILES, ...filesIn('shared', ['shared-contro
 export const CALLER_FILES = [...SHARED_FILES, ...CHANNEL, ...filesIn('callers', ['caller-turn'])];
 
 /** A script pays for every file in it on each call, so the two that run for every row have only what they need. */
-export const TURN_FILES = [...FLIGHT_FILES, ...CHANNEL, ...filesIn('limiter', ['release', 'turn'])];
+export const TURN_FILES = [
+  ...FLIGHT_FILES,
+  ...CHANNEL,
+  ...filesIn('limiter', ['letting-go', 'release', 'unpaced', 'turn']),
+];
 export const EFFECT_FILES = [...FLIGHT_FILES, ...filesIn('limiter', ['rows', 'control'])];
 
 export const RECOVERY_FILES = [...FLIGHT_FILES, ...CHANNEL, ...filesIn('limiter', ['recovery'])];

@@ -154,8 +154,8 @@ describe('RetryLater', () => {
   test.each([
     [1500.2, 1501],
     [Infinity, 86_400_000],
-    [NaN, 1000],
-    [-1, 1000],
+    [NaN, 160],
+    [-1, 160],
   ])('with %s holds for %d ms', async (ms, expectedMs) => {
     const { limiter, landed } = await onStillClock(refusing(ms));
     await limiter.submit('crm', rowsNamed('a'));
@@ -169,14 +169,16 @@ describe('RetryLater', () => {
     const { limiter, clock, landed } = await onStillClock(onRelease);
     await limiter.submit('crm', rowsNamed('a', 'b'));
     let now = START;
-    for (const [index, backoffMs] of [1000, 2000, 4000].entries()) {
+    for (const [index, backoffMs] of [160, 320, 640].entries()) {
       expect(heldMs(await landed(index + 1), now)).toBe(backoffMs);
       await clock.set((now += backoffMs));
     }
     await landed(4);
     await clock.set((now += 40));
 
-    expect(heldMs(await landed(5), now)).toBe(1000);
+    // That success was the second row's, which was let past. The first now backs off alone, from the start again.
+    expect((await landed(5)).held_until).toBeNull();
+    expect((await limiter.position('crm', 'a'))!.expected_release_at).toBe(new Date(now + 160).toISOString());
   });
 });
 
@@ -237,7 +239,7 @@ test("any row's success ends the back-off", async () => {
   await landed(2);
   await clock.set(START + 1040);
 
-  expect((await landed(3)).held_until).toBe(new Date(START + 2040).toISOString());
+  expect((await landed(3)).held_until).toBe(new Date(START + 1040 + 160).toISOString());
 });
 
 test('GiveUp spends all attempts at once, and onGiveUp gets its cause', async () => {

@@ -89,6 +89,7 @@ test('the status covers hundreds of lanes exactly: the earliest next release and
 
   expect(await gate.limiter.status(ID)).toEqual({
     waiting: 484,
+    waiting_for: 'gap',
     in_flight: 0,
     released: 481,
     given_up: 0,

@@ -34,7 +34,8 @@ test('the methods act on the limit that the routes show', async () => {
   const { api, open } = await setUp();
   const limit = open();
   await expect(limit.status()).rejects.toMatchObject({ code: 'not_configured' });
-  expect(await limit.configure(perSecond(5))).toEqual(await api.get('/shared-limits/crm'));
+  const configured = await limit.configure(perSecond(5));
+  expect(await api.get('/shared-limits/crm')).toEqual({ ...configured, revision: expect.any(String) });
   await expect(limit.configure(perSecond(0))).rejects.toEqual(refusalOf('rules'));
   await limit.pause();
   expect(await limit.status()).toEqual({ ...(await api.get('/shared-limits/crm')).status, paused: true });

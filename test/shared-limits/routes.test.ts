@@ -11,7 +11,16 @@ const SETTINGS = {
   ],
   max_in_flight: 20,
 };
-const IDLE = { waiting: 0, in_flight: 0, paused: false, held_until: null, learned_share: 1, members: [] };
+const IDLE = {
+  waiting: 0,
+  in_flight: 0,
+  paused: false,
+  held_until: null,
+  held_reason: null,
+  next_slot_at: null,
+  learned_share: 1,
+  members: [],
+};
 
 test('a limit is created, listed, sent back as it is, replaced and deleted', async () => {
   const { api } = await startTestServer();

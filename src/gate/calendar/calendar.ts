@@ -1,6 +1,7 @@
 /** The one reading of a limiter's settings in time. The gate, the forecast and expected times all go by it. */
 import { periodMs, type PaceInputs } from './pace';
 import { MINUTES_A_DAY, readDays, readHours } from './sending-period';
+import { readSkippedDates } from './skipped-dates';
 import { DAY_MS, WallClock } from './wall-clock';
 
 /** A span of time, within one local date, in which the rules do not change. */
@@ -18,6 +19,8 @@ export interface Span {
   maxInFlight?: number;
 }
 
+const LOOK_AHEAD_MS = 400 * DAY_MS;
+
 /** 1970-01-01 was a Thursday. */
 const weekdayOf = (date: number) => (((date + 3) % 7) + 7) % 7;
 
@@ -30,16 +33,56 @@ export class Calendar {
   private readonly clock: WallClock;
   private readonly weekdays?: Set<number>;
   private readonly hours: { startMinute: number; lengthMinutes: number };
+  private readonly isSkipped: (date: number) => boolean;
+  private readonly zones = new Map<string, Calendar>();
   private readonly dates = new Map<number, Span[]>();
 
   constructor(private readonly inputs: PaceInputs) {
     // With no `requests`, a shared limit alone sets the pace.
     this.gapMs = inputs.requests ? Math.ceil(periodMs(inputs) / Number(inputs.requests)) : 0;
     this.forecastSlotsPerPeriod = inputs.per === 'second' ? Number(inputs.requests ?? 0) : 0;
-    this.isPlain = !inputs.send_days && !inputs.send_hours && !inputs.daily_limit;
+    this.isPlain = !inputs.send_days && !inputs.send_hours && !inputs.skip_dates && !this.dailyLimit;
+    this.isSkipped = inputs.skip_dates ? readSkippedDates(inputs.skip_dates) : () => false;
     this.clock = new WallClock(inputs.timezone ?? 'UTC');
     this.weekdays = inputs.send_days ? readDays(inputs.send_days) : undefined;
     this.hours = inputs.send_hours ? readHours(inputs.send_hours) : { startMinute: 0, lengthMinutes: MINUTES_A_DAY };
+  }
+
+  /** The zones' hours add up to more than one period, so with rows of many zones a day's `requests` is a count too. */
+  private get dailyLimit(): number | undefined {
+    const { daily_limit, row_timezone, per, requests } = this.inputs;
+    const limits = [daily_limit, row_timezone && per === 'day' && requests].flatMap((limit) =>
+      limit ? Number(limit) : [],
+    );
+    return limits.length > 0 ? Math.min(...limits) : undefined;
+  }
+
+  /** The same days, hours and dates in a row's own zone. With `''`, that is the limiter's. */
+  inZone(zone: string): Calendar {
+    if (zone === '') return this;
+    let calendar = this.zones.get(zone);
+    if (!calendar) this.zones.set(zone, (calendar = new Calendar({ ...this.inputs, timezone: zone })));
+    return calendar;
+  }
+
+  /** When the hours are next open: now if they are. The answer is a lower bound if that is over a year away. */
+  opensAt(now: number): number {
+    let span = this.spanAt(now);
+    while (!span.isOpen && span.endsAt < now + LOOK_AHEAD_MS) span = this.spanAt(span.endsAt);
+    return span.isOpen ? Math.max(span.startsAt, now) : span.endsAt;
+  }
+
+  /**
+   * What the gate goes by now. Under `row_timezone`, the span has the pace and the count and is always open. `opensAt`
+   * then has the hours of each zone, and the span ends as soon as one of them opens or shuts.
+   */
+  spanForZones(now: number, zones: string[]): { span: Span; opensAt?: Record<string, number> } {
+    const span = this.spanAt(now);
+    if (!this.inputs.row_timezone) return { span };
+    const calendars = ['', ...zones].map((zone) => [zone, this.inZone(zone)] as const);
+    const endsAt = Math.min(...calendars.map(([, calendar]) => calendar.spanAt(now).endsAt));
+    const opensAt = Object.fromEntries(calendars.map(([zone, calendar]) => [zone, calendar.opensAt(now)]));
+    return { span: { ...span, isOpen: true, gapMs: this.gapMs, startsAt: now, endsAt }, opensAt };
   }
 
   spanAt(epochMs: number): Span {
@@ -57,7 +100,8 @@ export class Calendar {
 
   /** A date can hold the end of yesterday's sending period as well as the start of its own. */
   private divide(date: number): Span[] {
-    const { requests = 0, per, daily_limit, max_in_flight } = this.inputs;
+    const { requests = 0, per, max_in_flight } = this.inputs;
+    const { dailyLimit } = this;
     const slotsPerPeriod = per === 'second' || per === 'minute' ? Number(requests) : 0;
     const dateEndsAt = this.clock.instant(date + 1, 0);
     const spans: Span[] = [];
@@ -65,14 +109,13 @@ export class Calendar {
     const extendTo = (end: number, isOpen: boolean, gapMs: number) => {
       const endsAt = Math.min(end, dateEndsAt);
       if (endsAt <= startsAt) return;
-      const dailyLimit = daily_limit ? Number(daily_limit) : undefined;
       const maxInFlight = max_in_flight ? Number(max_in_flight) : undefined;
       spans.push({ startsAt, endsAt, isOpen, date, dateEndsAt, gapMs, slotsPerPeriod, dailyLimit, maxInFlight });
       startsAt = endsAt;
     };
 
     for (const firstDay of [date - 1, date]) {
-      if (this.weekdays && !this.weekdays.has(weekdayOf(firstDay))) continue;
+      if ((this.weekdays && !this.weekdays.has(weekdayOf(firstDay))) || this.isSkipped(firstDay)) continue;
       const opensAt = this.clock.instant(firstDay, this.hours.startMinute);
       const closesAt = this.clock.instant(firstDay, this.hours.startMinute + this.hours.lengthMinutes);
       extendTo(opensAt, false, this.gapMs);

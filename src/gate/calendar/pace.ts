@@ -11,7 +11,10 @@ export type PaceInputs = {
   daily_limit?: string;
   send_days?: string;
   send_hours?: string;
+  skip_dates?: string;
   timezone?: string;
+  /** With it, the days, hours and dates are read in each row's own zone. */
+  row_timezone?: string;
   max_in_flight?: string;
 };
 

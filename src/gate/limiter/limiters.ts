@@ -3,6 +3,7 @@ import { RowgateError, show } from '../../plugin/errors';
 import type { GateStatus, Whereabouts } from '../gate';
 import { asList, type Program, type Store } from '../../store/store';
 import { newToken } from '../../store/token';
+import { readLength } from '../../plugin/length';
 import { chunks, type Values } from '../../plugin/values';
 import { LIMITER_FILES } from '../lua-files';
 import { Outlook, type LineView, type Snapshot, type StatusSnapshot } from '../outlook/outlook';
@@ -19,7 +20,7 @@ export function notConfigured(limiterId: string): RowgateError {
 
 /** The arguments of `limiter.configure`. */
 export function configuration(id: string, inputs: Values, title = id) {
-  const { requests, shared_limit: name, priority = 'normal' } = inputs;
+  const { requests, shared_limit: name, priority = 'normal', max_wait } = inputs;
   return {
     id,
     title,
@@ -27,6 +28,7 @@ export function configuration(id: string, inputs: Values, title = id) {
     rev: newToken(),
     inputs: JSON.stringify(inputs),
     isComplete: requests !== undefined || name !== undefined,
+    maxWaitMs: typeof max_wait === 'string' ? readLength(max_wait)?.ms : undefined,
     membership: name && { name, priority: PRIORITIES[priority as Priority] },
   };
 }

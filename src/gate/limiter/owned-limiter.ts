@@ -1,6 +1,6 @@
 import type { Plan } from '../gate';
 import { calendarFor, type Span } from '../calendar/calendar';
-import type { FlightUpdate, LimiterRequest } from './turn';
+import type { FlightUpdate, LimiterRequest, Settings } from './turn';
 
 /** What the owner has read from a limiter's settings and its chain. */
 export interface Reading {
@@ -28,6 +28,7 @@ export class OwnedLimiter implements Reading {
   readonly since = performance.now();
   private rev?: string;
   private span?: Span;
+  private zones?: Record<string, number>;
 
   constructor(
     readonly id: string,
@@ -41,16 +42,17 @@ export class OwnedLimiter implements Reading {
   }
 
   request(leave: boolean): LimiterRequest {
-    const { id, rev, span } = this;
+    const { id, rev, span, zones } = this;
     this.wasNudged = false;
-    this.span = this.recalledLanes = undefined;
+    this.span = this.zones = this.recalledLanes = undefined;
     const plan = span && this.plan && JSON.stringify(this.plan);
-    return { id, rev, span, plan, claim: !this.isClaimed || undefined, leave: leave || undefined };
+    return { id, rev, span, plan, zones, claim: !this.isClaimed || undefined, leave: leave || undefined };
   }
 
   /** Lua knows neither time zones nor chains, so the owner reads them for it, and sends that with the next request. */
-  read({ rev, inputs }: { rev: string; inputs: string }, now: number, plan?: Plan): void {
-    this.span = calendarFor(inputs).spanAt(now);
+  read({ rev, inputs, zones = {} }: Settings, now: number, plan?: Plan): void {
+    const { span, opensAt } = calendarFor(inputs).spanForZones(now, Object.keys(zones));
+    [this.span, this.zones] = [span, opensAt];
     this.gapMs = this.span.gapMs;
     this.capsFlights = this.span.maxInFlight !== undefined;
     this.plan = plan;

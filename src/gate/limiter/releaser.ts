@@ -6,7 +6,16 @@ import { LATE_AFTER_MS, STALE_MS } from '../turn/lateness';
 import type { StoreClock } from '../turn/store-clock';
 import { beatMsOf, TurnLoop } from '../turn/turn-loop';
 import { OwnedLimiter, type Reading } from './owned-limiter';
-import { LimiterTurns, rowIdOf, updateOf, type Answer, type FlightUpdate, type News, type Release } from './turn';
+import {
+  LimiterTurns,
+  rowIdOf,
+  updateOf,
+  type Answer,
+  type FlightUpdate,
+  type News,
+  type Release,
+  type Settings,
+} from './turn';
 
 /** A process that owns limiters takes a turn at least this often, and so hears what other processes have changed. */
 const POLL_MS = 100;
@@ -81,6 +90,15 @@ export class Releaser {
     release.leftAt = Math.ceil(this.clock.now() - LATE_AFTER_MS.ownRate);
     // Other members draw on a shared limit meanwhile. A lane can wait: none of its rows goes before the next request.
     this.tell(release, undefined, release.shared !== undefined);
+  }
+
+  /** Sends back the rows of a batch after its first `count`. They are the next to go. */
+  cut(release: Release, count: number): void {
+    const limiter = this.owned.get(release.limiterId);
+    if (limiter) (limiter.recalledLanes ??= new Set()).add(release.lane);
+    release.cutTo = count;
+    release.followers = release.followers?.slice(0, count - 1);
+    this.tell(release, undefined, true);
   }
 
   /**
@@ -176,7 +194,9 @@ export class Releaser {
     const lateMs = this.clock.now() - release.slotAt;
     const mayGo = limiter && !limiter.recalledLanes?.has(release.lane) && lateMs <= STALE_MS && this.isOpen;
     if (!mayGo) return this.end(release, { how: 'undo' });
-    if (lateMs > (release.shared ? LATE_AFTER_MS.sharedLimit : LATE_AFTER_MS.ownRate + 1)) this.noteLateCall(release);
+    const hasSlot = !(release.isExpired ?? release.isExcluded ?? release.problem);
+    if (hasSlot && lateMs > (release.shared ? LATE_AFTER_MS.sharedLimit : LATE_AFTER_MS.ownRate + 1))
+      this.noteLateCall(release);
 
     const flight = this.recipient
       .deliver(release, limiter)
@@ -196,6 +216,7 @@ export class Releaser {
     if (how === 'again' || how === 'failed' || how === 'undo') this.turnBack(release);
     const freesRoom = release.shared?.endsFreeRoom || this.owned.get(release.limiterId)?.capsFlights;
     this.tell(release, news, how !== 'ok' || freesRoom === true);
+    for (const follower of release.followers ?? []) this.tell(follower, { how }, true);
   }
 
   /** An update that is not urgent goes with its limiter's next request if that is near. Redis then reads it only once. */
@@ -217,7 +238,8 @@ export class Releaser {
     const lastTurn = this.lastTurnHandedOn;
     if (lastTurn === 0) return;
     const stored = await this.turns.recovery.flights();
-    const open = new Set([...this.flights.keys()].map(({ ticket }) => ticket.turn + ticket.field));
+    const inHand = [...this.flights.keys()].flatMap((release) => [release, ...(release.followers ?? [])]);
+    const open = new Set(inHand.map(({ ticket }) => ticket.turn + ticket.field));
     const strays = stored.filter(({ field, turn }) => turn <= lastTurn && !open.has(turn + field));
     if (strays.length === 0 || !this.isOpen) return;
     // Most have only just ended. Their true ends go first, and the second end of a flight does nothing.
@@ -241,7 +263,7 @@ export class Releaser {
       this.sendUpdatesOf(limiter);
   }
 
-  private async prepare(limiter: OwnedLimiter, settings: { rev: string; inputs: string }, now: number): Promise<void> {
+  private async prepare(limiter: OwnedLimiter, settings: Settings, now: number): Promise<void> {
     limiter.requestAt = Infinity;
     try {
       limiter.read(settings, now, await this.recipient.prepare?.(limiter.id));

@@ -3,6 +3,7 @@ import type { Cost } from '../../plugin/action';
 import { KEEP_WITHIN_MS } from '../../store/job-queue';
 import { asList, type Store } from '../../store/store';
 import type { Span } from '../calendar/calendar';
+import type { Change, Together } from '../gate';
 import { RECOVERY_FILES, TURN_FILES } from '../lua-files';
 import type { CostProblem } from '../shared/cost';
 import type { Units } from '../shared/rules';
@@ -39,10 +40,20 @@ export interface Release {
   shared?: { account: string; gapMs: number; units: Units; endsFreeRoom: boolean; replyRules?: string };
   /** The row has no slot, and must be failed. */
   problem?: CostProblem;
+  /** The row has no slot, because it has waited for `max_wait`, or is one of the library's excluded rows. */
+  isExpired?: true;
+  isExcluded?: true;
+  /** The zone by whose hours it was released, if not the limiter's own. */
+  zone?: string;
+  /** Present if its call takes a batch: the other rows on its slot, in order. They have no slot of their own. */
+  followers?: Release[];
+  together?: Together;
   /** The step at which one more refusal fails the row. In the library that is `''`. */
   lastChanceAt?: string;
   /** When its call left, if that was late. */
   leftAt?: number;
+  /** Only so many rows of its batch are in its call. The rest return. */
+  cutTo?: number;
   /** Its slot of a shared limit is for a call, and none has left on it so far. */
   madeNoCall?: true;
 }
@@ -60,15 +71,17 @@ export interface News {
    * - `undo`: it returns, and since nobody saw the release, its slot and its time of release are taken back.
    */
   how?: 'done' | 'ok' | 'keep' | 'again' | 'failed' | 'undo';
-  /** For a row that returns with another cost. */
-  change?: { cost?: Cost };
+  /** For a row that returns with another cost or zone. */
+  change?: Change;
+  /** For a row of a batch that returns: see `Flight.end`. */
+  together?: Together | false;
 }
 
-export type FlightUpdate = Ticket & News & Pick<Release, 'leftAt' | 'madeNoCall'>;
+export type FlightUpdate = Ticket & News & Pick<Release, 'leftAt' | 'madeNoCall' | 'cutTo'>;
 
 /** Each update repeats what is known of the call's departure. So it does not matter which reaches Redis first. */
-export function updateOf({ ticket, leftAt, madeNoCall }: Release, news?: News): FlightUpdate {
-  return { field: ticket.field, process: ticket.process, turn: ticket.turn, leftAt, madeNoCall, ...news };
+export function updateOf({ ticket, leftAt, madeNoCall, cutTo }: Release, news?: News): FlightUpdate {
+  return { field: ticket.field, process: ticket.process, turn: ticket.turn, leftAt, madeNoCall, cutTo, ...news };
 }
 
 export interface LimiterRequest {
@@ -77,6 +90,8 @@ export interface LimiterRequest {
   rev?: string;
   span?: Span;
   plan?: string;
+  /** By zone, when its hours next open: see zones.lua. */
+  zones?: Record<string, number>;
   /** The process has just got the limiter's job, or is giving it up. */
   claim?: true;
   leave?: true;
@@ -84,9 +99,16 @@ export interface LimiterRequest {
 
 /**
  * A time: request again then. `ended`: the limiter is no longer this process's. `blocked`: its last owner is overdue.
- * `{rev, inputs}`: read these settings, and request again.
+ * `Settings`: read these, and request again.
  */
-export type Answer = number | 'ended' | 'blocked' | { rev: string; inputs: string };
+export type Answer = number | 'ended' | 'blocked' | Settings;
+
+export interface Settings {
+  rev: string;
+  inputs: string;
+  /** Its keys are the zones of the limiter's rows. */
+  zones?: Record<string, number>;
+}
 
 /** A list and not an object, because Lua writes that much faster. */
 type ReleaseReply = [
@@ -95,7 +117,7 @@ type ReleaseReply = [
   lane: string,
   arrival: string,
   textIndex: number | false,
-  details?: Partial<Release>,
+  details?: Partial<Omit<Release, 'followers'>> & { followers?: ReleaseReply[] },
 ];
 
 interface Reply {
@@ -132,7 +154,7 @@ export class LimiterTurns {
       watchMs: isBeat ? this.recovery.watchMs : undefined,
     });
     const [{ now, ending }, { process }] = [reply, this.channel];
-    const releases = asList(reply.releases).map(([limiterId, field, lane, arrival, textIndex, details]): Release => ({
+    const releaseOf = ([limiterId, field, lane, arrival, textIndex, details]: ReleaseReply): Release => ({
       ticket: { field, process, turn },
       limiterId,
       rowId: rowIdOf(field),
@@ -144,7 +166,9 @@ export class LimiterTurns {
       attemptsSpent: 0,
       data: textIndex === false ? undefined : texts[textIndex],
       ...details,
-    }));
+      followers: details?.followers && asList(details.followers).map(releaseOf),
+    });
+    const releases = asList(reply.releases).map(releaseOf);
     return {
       turn,
       now,

@@ -1,15 +1,15 @@
 import type { Values } from '../../plugin/values';
-import type { Admission, Flight, Gate, GateCounts, GateStatus, GateWorker, Whereabouts } from '../gate';
+import type { Admission, Gate, GateCounts, GateStatus, GateWorker, Whereabouts } from '../gate';
+import { calendarFor } from '../calendar/calendar';
 import { JobQueue } from '../../store/job-queue';
 import type { Effect, Store } from '../../store/store';
 import { configuration, Limiters, LIMITERS_QUEUE } from './limiters';
 import { Departures } from './departures';
 import { Releaser } from './releaser';
-import type { Reading } from './owned-limiter';
-import { updateOf, type News, type Release } from './turn';
-import { reportOf } from '../turn/reports';
-import { costError } from '../shared/cost';
-import { readCosts } from '../shared/stated-costs';
+import { flightOf } from './flight';
+
+/** In a line's address, a zero byte ends the key. */
+const laneOf = (key: string) => key.replaceAll('\0', '\uFFFD');
 
 /** `rate_limiter` as the engine sees it, on the same stored limiters and the same releaser as the library. */
 export class WorkflowGate implements Gate {
@@ -33,9 +33,8 @@ export class WorkflowGate implements Gate {
     return inputs.shared_limit !== undefined;
   }
 
-  /** In a line's address, a zero byte ends the key. */
   admit(id: string, rowId: string, admission: Admission): Effect {
-    return ['limiter.admit', { id, rowId, ...admission, lane: admission.lane.replaceAll('\0', '\uFFFD') }];
+    return ['limiter.admit', { id, rowId, ...admission, lane: laneOf(admission.lane) }];
   }
 
   withdraw(id: string, rowId: string): Effect {
@@ -44,6 +43,15 @@ export class WorkflowGate implements Gate {
 
   cancel(id: string, rowId: string): Effect {
     return ['limiter.cancel', { id, rowIds: [rowId] }];
+  }
+
+  rezone(id: string, rowId: string, zone?: string): Effect {
+    return ['limiter.rezone', { id, rowId, zone }];
+  }
+
+  uncount(id: string, inputs: Values, key: string, releasedAtMs: number): Effect {
+    const { date } = calendarFor(JSON.stringify(inputs)).spanAt(releasedAtMs);
+    return ['limiter.uncount', { id, lane: laneOf(key), date }];
   }
 
   locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {
@@ -82,66 +90,22 @@ export class WorkflowGate implements Gate {
   }
 
   start(worker: GateWorker): void {
-    this.releaser = new Releaser(this.store, this.queue, {
+    const releaser: Releaser = (this.releaser = new Releaser(this.store, this.queue, {
       prepare: (id) => worker.prepare(id),
       forget: (id) => worker.forget(id),
       deliver: async (release, reading) => {
-        const { flight, leave } = this.flightOf(release, reading, departures);
+        const { depart, leave } = departures.join(release, reading.gapMs);
+        const flight = flightOf(release, { store: this.store, releaser, departures, reading, depart });
         const how = await worker.run(flight).finally(leave);
         return typeof how === 'object' ? { how: 'undo', change: how } : how && { how };
       },
-    });
-    const departures = (this.departures = new Departures(this.releaser));
+    }));
+    const departures: Departures = (this.departures = new Departures(releaser));
   }
 
   async close(timeoutMs: number): Promise<void> {
     await this.releaser?.close(timeoutMs);
     this.departures?.close();
     await this.queue.close();
-  }
-
-  private flightOf(release: Release, reading: Reading, departures: Departures): { flight: Flight; leave: () => void } {
-    const { limiterId, rowId, account, releasedAtMs, data, ticket, shared, cost, problem } = release;
-    const { depart, leave } = departures.join(release, reading.gapMs);
-    // A slot of a shared limit is given back if no call leaves on it. With no call in the chain, it paces the rows.
-    if (shared && reading.plan?.entry !== 'nothing') release.madeNoCall = true;
-    const update = (news: News): Effect => ['flight.update', updateOf(release, news)];
-    let isRefused = false;
-    let isPlainSuccess = false;
-    const flight: Flight = {
-      limiterId,
-      rowId,
-      account,
-      shared: (shared ?? problem) && {
-        cost,
-        replyRules: shared?.replyRules,
-        problem: problem && `${problem.code}: ${costError(problem).message}`,
-      },
-      releasedAtMs,
-      wasReleasedBefore: releasedAtMs !== release.slotAt,
-      lastChanceAt: release.lastChanceAt,
-      data,
-      depart: async (opening) => {
-        const goes = await depart(opening);
-        if (goes) release.madeNoCall = undefined;
-        return goes;
-      },
-      isOurs: () => ['flight.isOurs', ticket],
-      end: (how) => {
-        // The hold begins only with this save. Until then the gate would go on releasing.
-        if (isRefused && how === 'again') this.releaser?.turnBack(release);
-        return update({ how });
-      },
-      mayEndLate: () => isPlainSuccess && !reading.capsFlights && !shared?.endsFreeRoom,
-      freePlace: () => update({ freesPlace: true }),
-      report: (step, feedback, reply) => {
-        isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
-        isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
-        if (isRefused || feedback.verdict === 'unknown') departures.recall(release);
-        const costs = shared && readCosts(shared.units, reply);
-        return update({ report: reportOf(this.store, feedback, { step, costs }) });
-      },
-    };
-    return { flight, leave };
   }
 }

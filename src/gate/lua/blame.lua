@@ -70,7 +70,9 @@ function blame.weigh(call, account, share)
 end
 
 -- When a member was last refused, if that has happened often enough in a row for it to give way to all the others.
-function blame.yieldsSince(member) return (member.refusals or 0) >= REFUSALS_BEFORE_SUSPECT and member.refusedAt or nil end
+function blame.yieldsSince(member)
+  return (member.refusals or 0) >= REFUSALS_BEFORE_SUSPECT and member.refusedAt or nil
+end
 
 -- Whether a refusal says something about the pace. A row that is refused again, or one that was let past a suspect,
 -- left after a hold: it cannot have been too fast.

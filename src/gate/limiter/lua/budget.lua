@@ -21,30 +21,39 @@ function budget.marginMs(span, account)
 end
 
 -- The earliest time for an account's next slot, or NEVER if that waits for a flight to end.
-function budget.nextSlot(span, account, holdUntil)
+-- A row that `isFree` is not counted towards the date's limit, and so does not wait for it.
+function budget.nextSlot(span, account, holdUntil, isFree)
   if account.flying >= span.maxInFlight then return NEVER end
   local gapMs = max(span.gapMs + budget.marginMs(span, account), account.leastGapMs or 0)
   local at = max(account.last + gapMs, holdUntil, account.holdUntil or 0)
   if not span.isOpen then at = max(at, span.endsAt) end
-  if account.date == span.date and account.used >= span.dailyLimit then at = max(at, span.dateEndsAt) end
+  if account.used >= span.dailyLimit and account.date == span.date and not isFree then
+    at = max(at, span.dateEndsAt)
+  end
   return at
 end
 
 -- From when on an account whose last slot was at `last` is idle, so that its next slot begins a new run.
 function budget.idleFrom(span, last) return last + span.gapMs + (span.slotsPerPeriod > 0 and IDLE_AFTER_MS or 0) end
 
-function budget.charge(span, account)
+-- How many more rows the account may count on this date.
+function budget.left(span, account) return span.dailyLimit - (account.date == span.date and account.used or 0) end
+
+-- Charges one slot, on which `count` rows are counted towards the date's limit.
+function budget.charge(span, account, count)
   if account.date ~= span.date then account.date, account.used = span.date, 0 end
   account.run = now < budget.idleFrom(span, account.last) and account.run + 1 or 1
-  account.last, account.used = now, account.used + 1
+  account.last, account.used = now, account.used + count
+end
+
+-- Takes back the count of a row that was released on `date`.
+function budget.uncount(account, date)
+  if account.date == date then account.used = max(account.used - 1, 0) end
 end
 
 -- Takes back a slot that nobody used. Its time can be used again only if no later slot has followed it.
-function budget.giveBack(span, account, slotAt, slotBefore)
-  local isLatest = account.last == slotAt
-  if isLatest then account.last, account.run = slotBefore, max(account.run - 1, 0) end
-  local isOfDate = isLatest or (account.date == span.date and slotAt >= span.startsAt)
-  if isOfDate then account.used = max(account.used - 1, 0) end
+function budget.giveBack(account, slotAt, slotBefore)
+  if account.last == slotAt then account.last, account.run = slotBefore, max(account.run - 1, 0) end
 end
 
 -- Moves what one account has used into another, whose calls its own have joined.

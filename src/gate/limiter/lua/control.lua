@@ -14,7 +14,7 @@ local function setMembership(limiter, membership, title)
   limiter.rare.membership = membership
 end
 
--- {id, uid, rev, inputs, isComplete, title, membership?, source?, ifRev?}. `uid` is used if the limiter is new.
+-- {id, uid, rev, inputs, isComplete, title, membership?, maxWaitMs?, source?, ifRev?}. `uid` is for a new limiter.
 -- With `ifRev` ('' for a new limiter) it replies false, and changes nothing, if someone else got there first.
 ops['limiter.configure'] = function(args)
   local limiter = limiters.read(args.id)
@@ -22,6 +22,7 @@ ops['limiter.configure'] = function(args)
   limiter = limiters.edit(args.id) or limiters.create(args.id, args.uid)
   limiter.rev, limiter.source, limiter.rare.isIncomplete = args.rev, args.source or '', not args.isComplete or nil
   setMembership(limiter, args.membership, args.title)
+  if args.maxWaitMs ~= limiter.rare.maxWaitMs then waits.setLimit(limiter, args.maxWaitMs) end
   call('HSET', inputsKey, args.id, args.inputs)
   -- With no span, nothing goes until the owner has sent a new one, and the plan with it. An edit of the chain can
   -- change the plan even if the inputs stay the same.
@@ -65,7 +66,7 @@ end
 local function deleteLines(limiter, key, lane)
   call('UNLINK', lanes.lineKey(limiter, key))
   for _, line in ipairs(lanes.namedLines(lane)) do
-    call('UNLINK', lanes.lineKey(limiter, lanes.addressOf(key, line.name)))
+    call('UNLINK', lanes.lineKey(limiter, lineNames.addressOf(key, line.name)))
   end
 end
 
@@ -74,7 +75,7 @@ ops['limiter.remove'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter then return 0 end
   call('HDEL', inputsKey, args.id)
-  call('UNLINK', lanes.dueKey(limiter), limiters.key(limiter, 'rows'))
+  call('UNLINK', lanes.dueKey(limiter), limiters.key(limiter, 'rows'), waits.keyOf(limiter))
   deleteLines(limiter, lanes.DEFAULT, limiter.lane)
   call('SADD', trashKey, limiter.uid)
   setMembership(limiter, nil)

@@ -1,40 +1,18 @@
 -- A limiter's lanes: one for each key, and the default lane ''. A lane holds and pauses as a whole.
 -- Rows wait in a lane's lines, each a sorted set. A line's table is {name, waiting} and also an account (budget.lua).
 -- Most lanes have only the main line. So that they cost one table, the lane's own table is that line's, with no `name`.
--- A call that needs a slot of its own, as one behind a delay does, waits in a line named after its step.
--- A row that is to blame for its refusals (refusals.lua) waits aside, in a line whose name ends in ASIDE. There a
--- row's score is the time at which it may go again, and the line's `notBefore` is at or before the first of those.
--- A line's address is its lane's key and, unless it is the main line, a separator and its name.
+-- line-names.lua says what other lines there are.
 
 local call, now, max = redis.call, store.now, math.max
 local NEVER = packing.NEVER
 local KEY_START = limiters.KEY_START
 local NONE = {}
-local ASIDE = '!'
--- A key in the library may hold a zero byte, but no text holds the byte 255.
-local SEPARATOR, LAST_SEPARATOR = '\0', '%z[^%z]*$'
-if store.area == 'library' then SEPARATOR, LAST_SEPARATOR = '\255', '\255' end
 
 local lanes = { DEFAULT = '', MAIN = '' }
 
 function lanes.keyed(limiter) return records.open(limiters.key(limiter, 'lanes'), packing.LANES) end
 function lanes.dueKey(limiter) return limiters.key(limiter, 'due') end
 function lanes.lineKey(limiter, address) return KEY_START .. limiter.uid .. ':line:' .. address end
-function lanes.addressOf(key, name) return name and name ~= '' and key .. SEPARATOR .. name or key end
-
--- Gives the lane's key and the line's name.
-function lanes.split(address)
-  local at = string.find(address, LAST_SEPARATOR)
-  if at then return string.sub(address, 1, at - 1), string.sub(address, at + 1) end
-  return address, lanes.MAIN
-end
-
-function lanes.isAside(name) return name ~= nil and string.sub(name, -1) == ASIDE end
-
--- The name of the line that a row waits in when it is not aside. That is also its step's, or MAIN.
-function lanes.usualName(name) return lanes.isAside(name) and string.sub(name, 1, -2) or name or lanes.MAIN end
-
-function lanes.asideName(name) return lanes.usualName(name) .. ASIDE end
 
 function lanes.read(limiter, key)
   if key == lanes.DEFAULT then return limiter.lane end
@@ -74,11 +52,27 @@ function lanes.line(lane, name)
   return line
 end
 
+function lanes.waitingIn(lane, name)
+  for _, line in ipairs(lanes.namedLines(lane)) do
+    if line.name == name then return line.waiting end
+  end
+  return name == lanes.MAIN and lane.waiting or 0
+end
+
+-- An empty line that is no account is dropped, so that a lane which has met every zone does not stay large.
+function lanes.dropIfSpare(lane, line)
+  if line.waiting > 0 or not line.name or lineNames.read(line.name).step == line.name then return end
+  for index, other in ipairs(lane.rare.lines) do
+    if other == line then table.remove(lane.rare.lines, index) end
+  end
+  if #lane.rare.lines == 0 then lane.rare.lines = nil end
+end
+
 -- Gives the account that a line draws on, and moves into it what the line's own has used. The limiter's plan names it,
 -- so it follows each edit of the chain: when a delay is deleted, the calls behind it join the main account.
 function lanes.openAccount(limiter, lane, line)
   if line == lane then return line end
-  local name = lanes.usualName(line.name)
+  local name = lineNames.read(line.name).step
   if limiter.rare.plan then name = limiters.planOf(limiter).accounts[name] or lanes.MAIN end
   local account = lanes.line(lane, name)
   if account ~= line and line.date ~= 0 then budget.merge(line, account) end
@@ -145,13 +139,13 @@ end
 -- With `isUrgent`, the lane also goes before the other lanes that wait for a shared limit.
 function lanes.enqueue(limiter, address, entries, isUrgent)
   store.callInParts('ZADD', lanes.lineKey(limiter, address), entries)
-  local key, name = lanes.split(address)
+  local key, name = lineNames.split(address)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, #entries / 2)
   lanes.countIfPaused(limiter, lane, #entries / 2)
-  if lanes.isAside(name) then
-    line.notBefore = math.min(line.waiting > 1 and line.notBefore or NEVER, entries[1])
+  if name ~= lanes.MAIN and lineNames.read(name).isAside then
+    line.notBefore = math.min(line.waiting > #entries / 2 and line.notBefore or NEVER, entries[1])
     lanes.poke(limiter, key, lane)
   elseif isUrgent and limiter.rare.membership then
     lanes.poke(limiter, key, lane, 0)

@@ -8,6 +8,8 @@
 --   plan         JSON of a `Plan` (src/gate/gate.ts)
 --   refused      see refusals.lua; `holdUntil` holds it alone among the members of its shared limit
 --   lifts        how often a resume has ended its holds
+--   zones        see zones.lua
+--   maxWaitMs    see waits.lua, which also has `untimed`
 --   streaks      see feedback.lua; `resumes` counts how often it was resumed
 --   rescan       the gate's cursor while it looks at every keyed lane again
 --   notBefore    after a take-over, when the last owner can no longer start a call
@@ -67,7 +69,13 @@ function limiters.planOf(limiter)
 end
 
 -- A row has a record only if there is something to keep:
--- {lane, data?, cost?, goesElsewhere?, releasedAt?, attempts?, givenUp?}. `lane` is its line's address: see lanes.lua.
+--   lane                the address of its line
+--   data, key           in the library, what was submitted. Only an excluded row's key is not its lane's
+--   cost, goesElsewhere what it asks of a shared limit
+--   releasedAt, attempts, givenUp
+--   arrival             its score in its usual line, while it waits aside
+--   refused             see refusals.lua
+--   together            see batches.lua
 function limiters.readRow(limiter, rowId)
   local packed = limiter.hasRecords and call('HGET', limiters.key(limiter, 'rows'), rowId)
   return packed and cmsgpack.unpack(packed)

@@ -20,13 +20,15 @@ function refusals.describe(at, flight, report)
   local record = limiters.readRow(limiter, at.rowId)
   local row = record and record.refused and record.refused.step == step and record.refused or { step = step }
   local known = lane.rare.refused and lane.rare.refused[step] or { party = {} }
-  local mayBePassed = limiter.span.maxInFlight > 1 or (row.refusals or 0) + 1 >= MOST_REFUSALS
-  local _, lineName = lanes.split(flight.address)
+  -- The refusal of a whole batch says nothing of its first row.
+  local mayBePassed = not flight.rare.followers and
+    (limiter.span.maxInFlight > 1 or (row.refusals or 0) + 1 >= MOST_REFUSALS)
+  local _, lineName = lineNames.split(flight.address)
   return {
     report = report, slotAt = flight.slotAt, gapMs = limiter.span.gapMs, rowId = at.rowId, key = at.key,
     row = row, lane = known.party, laneAcceptedAt = known.acceptedAt,
     member = flight.rare.slot and (limiter.rare.refused and limiter.rare.refused[step] or {}),
-    mayBePassed = mayBePassed, isAlone = not mayBePassed or lanes.line(lane, lineName).waiting == 0,
+    mayBePassed = mayBePassed, isAlone = not mayBePassed or lanes.waitingIn(lane, lineName) == 0,
   }
 end
 
@@ -48,7 +50,8 @@ local function letOthersPast(at, flight, call)
   local passed = at.lane.rare.passed
   if passed and passed.address ~= flight.address then passed = nil end
   if not call.mayBePassed or not (passed or call.row.suspectAt) then return end
-  at.lane.rare.passed = { address = flight.address, arrival = math.max(passed and passed.arrival or -math.huge, flight.arrival) }
+  local arrival = math.max(passed and passed.arrival or -math.huge, flight.arrival)
+  at.lane.rare.passed = { address = flight.address, arrival = arrival }
 end
 
 -- Acts on a refusal. A shared limit has weighed it already if the call drew on one.

@@ -4,6 +4,7 @@ local call, now, ops = redis.call, store.now, store.ops
 local flights = limiters.flights
 -- Added to a row's score, to put it before all rows of the usual kind.
 local AHEAD, UNDER_WAY, UNPAYABLE = -2 ^ 40, -2 ^ 41, -2 ^ 42
+local GIVEN_UP_PER_PAGE = 100
 
 local rows = {}
 
@@ -29,7 +30,7 @@ local function isWaiting(limiter, rowId, known)
   return call('ZSCORE', lanes.lineKey(limiter, known and known.lane or lanes.DEFAULT), rowId)
 end
 
--- Stores a new row's record, and gives its lane's key and its score. Nil for a duplicate.
+-- Stores a new row's record, and gives its line's address and its score. Nil for a duplicate.
 local function accept(limiter, rowId, args, index)
   local field = limiters.flightField(limiter, rowId)
   local flight = limiter.flying > 0 and flights:get(field)
@@ -44,14 +45,24 @@ local function accept(limiter, rowId, args, index)
   local key = args.lanes and args.lanes[index] or lanes.DEFAULT
   local data = args.data and args.data[index] ~= '' and args.data[index] or nil
   local cost = args.costs and args.costs[index] or nil
-  if known or data or cost or key ~= lanes.DEFAULT then
-    limiters.writeRow(limiter, rowId, { lane = key, data = data, cost = cost })
+  local zone, isExcluded = args.zones and args.zones[index] or '', args.excluded and args.excluded[index]
+  local address = key
+  if isExcluded then
+    address = lineNames.addressOf(lanes.DEFAULT, lineNames.EXCLUDED)
+  elseif zone ~= '' then
+    address = lineNames.addressOf(key, lineNames.write({ step = lanes.MAIN, zone = zones.note(limiter, zone) }))
+  end
+  if known or data or cost or address ~= lanes.DEFAULT then
+    limiters.writeRow(limiter, rowId, { lane = address, data = data, cost = cost, key = isExcluded and key or nil })
   end
   if known and known.givenUp then limiters.countGivenUp(limiter, -1) end
-  return key, nextArrival(limiter) + (isUnpayable(limiter, key, cost) and UNPAYABLE or 0)
+  if isExcluded then return address, nextArrival(limiter) end
+  if limiter.rare.maxWaitMs then waits.begin(limiter, rowId) end
+  return address, nextArrival(limiter) + (isUnpayable(limiter, key, cost) and UNPAYABLE or 0)
 end
 
--- {id, rowIds, lanes?, data?, costs?, roomBytes?}. The lists run in step: '' means no data, and false no cost.
+-- {id, rowIds, lanes?, data?, costs?, zones?, excluded?, roomBytes?}. The lists run in step: '' means no data or no
+-- zone, and false no cost.
 -- Replies {added}, or {refused: why} having stored nothing.
 ops['limiter.submit'] = function(args)
   local limiter = limiters.read(args.id)
@@ -65,19 +76,21 @@ ops['limiter.submit'] = function(args)
     flights:prefetch(fields)
   end
 
-  local added, keys, entriesByKey = 0, {}, {}
+  local added, addresses, entriesByLine = 0, {}, {}
   for index, rowId in ipairs(args.rowIds) do
-    local key, score = accept(limiter, rowId, args, index)
-    if key then
-      if not entriesByKey[key] then keys[#keys + 1], entriesByKey[key] = key, {} end
-      local entries = entriesByKey[key]
+    local address, score = accept(limiter, rowId, args, index)
+    if address then
+      if not entriesByLine[address] then addresses[#addresses + 1], entriesByLine[address] = address, {} end
+      local entries = entriesByLine[address]
       entries[#entries + 1] = score
       entries[#entries + 1] = rowId
       entries.isUrgent = entries.isUrgent or score < 0
       added = added + 1
     end
   end
-  for _, key in ipairs(keys) do lanes.enqueue(limiter, key, entriesByKey[key], entriesByKey[key].isUrgent) end
+  for _, address in ipairs(addresses) do
+    lanes.enqueue(limiter, address, entriesByLine[address], entriesByLine[address].isUrgent)
+  end
   return { added = added }
 end
 
@@ -86,7 +99,13 @@ end
 ops['limiter.admit'] = function(args)
   local limiter = limiters.edit(args.id)
   if not limiter then return false end
-  local address = lanes.addressOf(args.lane, args.line)
+  local name = args.line
+  if args.zone or args.isFree then
+    local zone = args.zone and zones.note(limiter, args.zone)
+    name = lineNames.write({ step = args.line or lanes.MAIN, zone = zone, isFree = args.isFree })
+  end
+  local address = lineNames.addressOf(args.lane, name)
+  if limiter.rare.maxWaitMs and not args.wasReleased then waits.begin(limiter, args.rowId) end
   if address ~= lanes.DEFAULT or args.wasReleased or args.cost then
     local releasedAt = args.wasReleased and now or nil
     local row = { lane = address, cost = args.cost, goesElsewhere = args.goesElsewhere, releasedAt = releasedAt }
@@ -98,19 +117,64 @@ ops['limiter.admit'] = function(args)
   return true
 end
 
--- Takes a row out of its line. False if it is not there.
-local function remove(limiter, rowId)
-  local address = rows.addressOf(limiter, rowId)
-  if call('ZREM', lanes.lineKey(limiter, address), rowId) == 0 then return false end
-  local key, name = lanes.split(address)
+-- Takes a row out of its line, and gives its score there. Nil if it is not there.
+local function leaveLine(limiter, rowId, address)
+  local lineKey = lanes.lineKey(limiter, address)
+  local score = call('ZSCORE', lineKey, rowId)
+  if not score then return nil end
+  call('ZREM', lineKey, rowId)
+  local key, name = lineNames.split(address)
   local lane = lanes.edit(limiter, key)
   local line = lanes.line(lane, name)
   lanes.count(limiter, line, -1)
   lanes.countIfPaused(limiter, lane, -1)
+  -- The next row may be able to go sooner: it may be cheaper, or have waited for the count that this one would use.
+  if line.waiting == 0 or limiter.rare.membership or limiter.rare.zones then lanes.poke(limiter, key, lane) end
+  lanes.dropIfSpare(lane, line)
+  return tonumber(score)
+end
+
+local function remove(limiter, rowId)
+  if not leaveLine(limiter, rowId, rows.addressOf(limiter, rowId)) then return false end
   limiters.deleteRow(limiter, rowId)
-  -- Under a shared limit the next row may be cheaper, and so able to go sooner.
-  if line.waiting == 0 or limiter.rare.membership then lanes.poke(limiter, key, lane) end
+  if limiter.rare.maxWaitMs then waits.finish(limiter, rowId) end
   return true
+end
+
+-- {id, rowId, zone?}. Moves a waiting row to the line of another zone, where it keeps its age.
+ops['limiter.rezone'] = function(args)
+  local limiter = limiters.edit(args.id)
+  if not limiter then return end
+  local row = limiters.readRow(limiter, args.rowId) or { lane = lanes.DEFAULT }
+  local address = lineNames.changed(row.lane, { zone = args.zone and zones.note(limiter, args.zone) or '' })
+  local score = address ~= row.lane and leaveLine(limiter, args.rowId, row.lane)
+  if not score then return end
+  row.lane = address
+  limiters.writeRow(limiter, args.rowId, row)
+  lanes.enqueue(limiter, address, { score, args.rowId })
+end
+
+-- {id, lane, date}. A row that was released on that date has ended with no call made, so it does not count.
+ops['limiter.uncount'] = function(args)
+  local limiter = limiters.edit(args.id)
+  if not limiter or not lanes.read(limiter, args.lane) then return end
+  local lane = lanes.edit(limiter, args.lane)
+  budget.uncount(lane, args.date)
+  if lanes.totals(lane) > 0 then lanes.poke(limiter, args.lane, lane) end
+end
+
+-- {id, cursor}. Replies {cursor, rows: [{rowId, lane, data?}]} with a page of the rows that are kept as given up.
+ops['limiter.givenUp'] = function(args)
+  local limiter, found = limiters.read(args.id), {}
+  if not (limiter and limiter.rare.givenUp) then return { cursor = '0' } end
+  local page = call('HSCAN', limiters.key(limiter, 'rows'), args.cursor, 'COUNT', GIVEN_UP_PER_PAGE)
+  for index = 1, #page[2], 2 do
+    local row = cmsgpack.unpack(page[2][index + 1])
+    if row.givenUp then
+      found[#found + 1] = { rowId = page[2][index], lane = row.key or lineNames.split(row.lane), data = row.data }
+    end
+  end
+  return { cursor = page[1], rows = found }
 end
 
 -- {id, rowId}. Takes a row away from the limiter; false if it is in flight. A row whose line was lost can be taken too.

@@ -70,6 +70,7 @@ local function takeReading(limiter, request)
   if request.span then
     if limiter.span.gapMs ~= request.span.gapMs or limiter.rare.plan ~= request.plan then lanes.reconsider(limiter) end
     limiter.span, limiter.rare.plan = packing.spanFrom(request.span), request.plan
+    if (request.zones or limiter.rare.zones) and not zones.setHours(limiter, request.zones) then return false end
   end
   return now >= limiter.span.startsAt and now < limiter.span.endsAt
 end
@@ -106,13 +107,15 @@ local function answer(turn, request)
   end
   local rare = limiter.rare
   turn.sharedLimit = rare.membership and sharedLimitOf(turn, limiter)
-  if rare.isPaused or rare.isIncomplete or turn.sharedLimit == false then return disown(limiter, NEVER) end
+  local isStopped = rare.isPaused or rare.isIncomplete or turn.sharedLimit == false
+  local hasUnpaced = rare.maxWaitMs or (limiter.source == '' and limiter.lane.rare.lines)
+  if isStopped and not hasUnpaced then return disown(limiter, NEVER) end
   if now + BACKUP_MS / 2 > limiter.backupAt then
     limiter.backupAt = now + BACKUP_MS
     dueSets.set(limiters.QUEUE, limiter.id, limiter.backupAt)
   end
   if not takeReading(limiter, request) then
-    return { rev = limiter.rev, inputs = call('HGET', limiters.inputsKey, limiter.id) }
+    return { rev = limiter.rev, inputs = call('HGET', limiters.inputsKey, limiter.id), zones = rare.zones }
   end
   if rare.notBefore then
     if realNow < rare.notBefore then return now + rare.notBefore - realNow end
@@ -120,8 +123,12 @@ local function answer(turn, request)
   end
   if limiter.flying >= MAX_FLYING then return now + 10 end
 
-  if rare.holdUntil and (rare.holdUntil <= now or not turn.sharedLimit) then rare.holdUntil = nil end
-  local nextAt = rare.holdUntil or serveLanes(turn, limiter)
+  -- Rows that have waited too long go first, so that none of them gets a slot.
+  local nextAt = hasUnpaced and unpaced.serve(turn, limiter) or NEVER
+  if nextAt > now and not isStopped and not (rare.plan and limiters.planOf(limiter).isBlocked) then
+    if rare.holdUntil and (rare.holdUntil <= now or not turn.sharedLimit) then rare.holdUntil = nil end
+    nextAt = min(nextAt, rare.holdUntil or serveLanes(turn, limiter))
+  end
   if nextAt ~= NEVER then nextAt = min(nextAt, limiter.span.endsAt) end
   if nextAt <= now + turn.keepWithinMs then return nextAt end
   if limiter.flying > 0 and limiter.waiting > 0 then return now + turn.keepWithinMs end

@@ -165,7 +165,7 @@ local function locate(shared, limiter, rowId)
   local address = rows.addressOf(limiter, rowId)
   local rank = call('ZRANK', lanes.lineKey(limiter, address), rowId)
   if rank then
-    local key, name = lanes.split(address)
+    local key, name = lineNames.split(address)
     local lane = lanes.read(limiter, key)
     return { position = rank + 1, line = lineView(shared, limiter, key, lane, lanes.line(lane, name)) }
   end

@@ -10,9 +10,10 @@ local KEEP_BUSY_MS = 3600000
 local accounts, opened, scopes = {}, {}, {}
 
 -- Keys carry the limit's `uid`, not its name, so that one made again under the same name starts clean.
-function accounts.redisKey(limit, key) return store.sharedPrefix .. 'account:' .. limit.uid .. (key and ':' .. key or '') end
+function accounts.nameOf(limit, key) return key and limit.uid .. ':' .. key or limit.uid end
+function accounts.redisKey(limit, key) return store.sharedPrefix .. 'account:' .. accounts.nameOf(limit, key) end
 
--- The rule sets of the keys that `max_by_key` names. They are kept apart, so that a turn reads only those that it needs.
+-- The rule sets of the keys that `max_by_key` names. They are kept apart, so that a turn reads only what it needs.
 function accounts.plans(limit) return records.open(store.sharedPrefix .. 'plans:' .. limit.uid) end
 
 local function makeScope(limit, ruleSet, key)
@@ -26,7 +27,8 @@ function accounts.scopesOf(limit, key)
   local name = limit.uid .. limit.rev .. (limit.forKey and ':' .. key or '')
   if not scopes[name] then
     local found = {}
-    if limit.forKey then found[1] = makeScope(limit, limit.hasPlans and accounts.plans(limit):get(key) or limit.forKey, key) end
+    local ownRules = limit.hasPlans and accounts.plans(limit):get(key) or limit.forKey
+    if ownRules then found[1] = makeScope(limit, ownRules, key) end
     if limit.forAll then found[#found + 1] = makeScope(limit, limit.forAll) end
     scopes[name] = found
   end
@@ -39,8 +41,9 @@ function accounts.load(limit, key, isOnlyRead)
   local open = opened[redisKey]
   if not open then
     local packed = call('GET', redisKey)
-    local account = packed and cmsgpack.unpack(packed) or
-      { paces = {}, logs = {}, queue = {}, places = {}, holdUntil = 0, sentMs = 0, keepUntil = 0, resumes = limit.resumes }
+    local account = packed and cmsgpack.unpack(packed) or {
+      paces = {}, logs = {}, queue = {}, places = {}, holdUntil = 0, sentMs = 0, keepUntil = 0, resumes = limit.resumes,
+    }
     open = { account = account, expires = key ~= nil }
     opened[redisKey] = open
   end

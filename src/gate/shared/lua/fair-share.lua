@@ -87,6 +87,17 @@ function fairShare.served(account, member, gapMs)
   end
 end
 
+-- The member's call was refused, and goes first after the hold. If it came later it could be refused for the pace once
+-- more, and its row would look guilty.
+function fairShare.goesFirst(account, memberId)
+  local entry = account.queue[memberId]
+  if not entry then return end
+  for _, other in pairs(account.queue) do
+    if other ~= entry and other.priority == entry.priority then entry.served = min(entry.served, other.served - 1) end
+  end
+  entry.since, entry.dueAt = 0, max(entry.dueAt, now)
+end
+
 -- A sleeping member is being woken. Until it comes, no lower priority takes its slot.
 function fairShare.expect(account, memberId, priority)
   join(account.queue, memberId, priority, 0).dueAt = now + GRACE_FOR_PRIORITY_MS

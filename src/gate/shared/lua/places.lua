@@ -6,6 +6,8 @@ local places = {}
 
 function places.idOf(member) return member.process .. ' ' .. member.id end
 
+function places.memberOf(id) return string.match(id, ' (.*)$') end
+
 function places.change(account, id, by)
   local count = (account.places[id] or 0) + by
   account.places[id] = count > 0 and count or nil

@@ -85,6 +85,7 @@ local function refused(limit, charged, slot, refusal)
   if refusal.shareToRestore then learning.restore(own.scope, own.account, refusal.shareToRestore) end
   if refusal.culprit then return end
   holdAndTeach(own, refusal)
+  if not refusal.row.suspectAt then fairShare.goesFirst(own.account, places.memberOf(slot.placeId)) end
   if all and isEveryones(all.account, slot.key) then holdAndTeach(all, refusal) end
   if own.scope.key then learning.noteRefusedKey(limit, slot.key) end
 end
@@ -94,6 +95,19 @@ local function accepted(charged, slot)
     local account = one.account
     account.rounds, account.refusedKeys, account.acceptedAt = nil, nil, math.max(account.acceptedAt or 0, slot.at)
     learning.accepted(one.scope, account, one.charge)
+  end
+end
+
+-- Some rows have left a slot's batch before its call. `cost` is what they had stated.
+function settling.reduce(slot, cost)
+  local limit = sharedLimits.get(slot.name)
+  if not limit or limit.uid ~= slot.uid then return end
+  for unit, amount in pairs(cost) do
+    amount = math.min(amount, slot.cost[unit] or 0)
+    if limit.units[unit] and amount > 0 then
+      correct(chargedBy(limit, slot), slot, unit, -amount)
+      slot.cost[unit] = slot.cost[unit] - amount
+    end
   end
 end
 

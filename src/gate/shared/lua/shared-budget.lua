@@ -67,6 +67,15 @@ function sharedBudget.nextSlot(limit, account, call)
   return math.ceil(forThisCost), forLongWindow > now and 'long window' or 'cost'
 end
 
+function sharedBudget.leftOfLongWindows(limit, account, unit)
+  local left = math.huge
+  for _, rule in ipairs(limit.rules) do
+    local isLong = rule.unit == unit and rule.windowMs > LONG_WINDOW_MS
+    if isLong then left = min(left, rule.max - account.logs[rule.id].total) end
+  end
+  return left
+end
+
 -- How long a call takes up at the full pace.
 function sharedBudget.weightMs(limit, cost)
   local weightMs = 0

@@ -10,7 +10,7 @@ local LONGEST_UNREFUSED_MS = 60000
 local sharedHolds = {}
 
 -- A reason may quote a reply, and so a row. It has a key of its own, which expires with the hold.
-local function reasonKey(scope) return store.sharedPrefix .. 'held:' .. scope.uid .. (scope.key and ':' .. scope.key or '') end
+local function reasonKey(scope) return store.sharedPrefix .. 'held:' .. accounts.nameOf(scope, scope.key) end
 
 function sharedHolds.reasonOf(scope) return redis.call('GET', reasonKey(scope)) or nil end
 

@@ -31,12 +31,23 @@ function slots.highestCost(limit, key, unit)
   return most
 end
 
+-- The most that a batch should cost in a unit: what one call can cost, and what a long window has left.
+function slots.roomFor(limit, key, unit)
+  local room = slots.highestCost(limit, key, unit)
+  for _, scope in ipairs(accounts.scopesOf(limit, key)) do
+    room = min(room, sharedBudget.leftOfLongWindows(scope, (slots.open(scope)), unit))
+  end
+  return room
+end
+
 -- Why a call can never have a slot: {code, unit, max, amount?}. Nil if it can.
 function slots.problemWith(limit, key, stated)
   for unit, about in pairs(limit.units) do
     local most = slots.highestCost(limit, key, unit)
     if not (stated[unit] or about.readFrom) then return { code = 'missing_cost', unit = unit, max = most } end
-    if (stated[unit] or 0) > most then return { code = 'cost_too_high', unit = unit, max = most, amount = stated[unit] } end
+    if (stated[unit] or 0) > most then
+      return { code = 'cost_too_high', unit = unit, max = most, amount = stated[unit] }
+    end
   end
 end
 
@@ -46,7 +57,8 @@ local function waitForPlace(limit, account, member, isBlind)
   local most = blindUntil > now and 1 or limit.maxInFlight
   if not most then return nil end
   local areTaken, areOwn = places.areTaken(account, member, most)
-  if areTaken then return min(now + (areOwn and COST_POLL_MS or PLACE_POLL_MS), blindUntil > now and blindUntil or math.huge) end
+  if not areTaken then return nil end
+  return min(now + (areOwn and COST_POLL_MS or PLACE_POLL_MS), blindUntil > now and blindUntil or math.huge)
 end
 
 -- A member that keeps being refused lets all others go first, until a call of theirs shows whose fault that is.
@@ -88,8 +100,8 @@ function slots.earliest(limit, key, member, stated)
   local earliest, gapMs = 0, 0
   for _, scope in ipairs(accounts.scopesOf(limit, key)) do
     local account, share = slots.open(scope)
-    local cost = estimates.costOf(scope, stated)
-    local at, waitsFor = sharedBudget.nextSlot(scope, account, { cost = cost, share = share, priority = member.priority })
+    local call = { cost = estimates.costOf(scope, stated), share = share, priority = member.priority }
+    local at, waitsFor = sharedBudget.nextSlot(scope, account, call)
     -- A call under way may turn out to cost less than it was charged.
     for _, about in pairs(waitsFor and next(account.places) and scope.units or {}) do
       if about.readFrom then at = max(account.holdUntil, now) end

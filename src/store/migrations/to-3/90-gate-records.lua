@@ -15,8 +15,8 @@ local function packLane(lane)
   for _, line in ipairs(lane.rare.lines or {}) do line.run = 0 end
   -- A wait that doubled from a second is now kept as the number of its rounds.
   for _, trouble in pairs(lane.rare.trouble or {}) do
-    trouble.rounds = trouble.backoffMs and math.max(math.ceil(math.log(trouble.backoffMs / 1000) / math.log(2) - 1e-9), 0) + 1
-    trouble.backoffMs = nil
+    local doublings = trouble.backoffMs and math.ceil(math.log(trouble.backoffMs / 1000) / math.log(2) - 1e-9)
+    trouble.rounds, trouble.backoffMs = doublings and math.max(doublings, 0) + 1, nil
   end
   local rare = packRare(lane.rare)
   return struct.pack('<BddddddddI4c0', VERSION, lane.waiting, lane.flying, lane.last, 0, lane.date, lane.used,
