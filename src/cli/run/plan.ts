@@ -25,7 +25,8 @@ export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise
   const rowsToSend = rowsTaken(job);
   const afresh = { rowsToSend, messages: [`New run: ${plural(rowsToSend, 'row')} through ${chainOf(steps)}.`] };
   if (!stored) {
-    if (job.isNameKnown && !options.restart) throw badFile(job.workflow.path, [WOULD_SEND_AGAIN]);
+    // A run that a dry run has left unread is this file's own.
+    if (job.isNameKnown && !job.isUnread && !options.restart) throw badFile(job.workflow.path, [WOULD_SEND_AGAIN]);
     return afresh;
   }
   // A run that has not been taken over yet has no unique column.
