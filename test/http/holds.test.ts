@@ -36,6 +36,8 @@ test('Retry-After 5, then 1 from a call in flight: the lane holds for 5 s, other
   expect(finished.cells.rate_limiter_1).toEqual(first.cells.rate_limiter_1);
 });
 
+const FIRST_HOLD_MS = 4 * GAP_MS;
+
 // The destination's clock is years from ours, so a stated time counts from its Date header.
 const date = 'Mon, 01 Jan 2001 00:00:00 GMT';
 const epochSeconds = Date.parse(date) / 1000 + 86_400 * 365;
@@ -55,13 +57,13 @@ test.each<[Record<string, string>, number]>([
   [{ 'retry-after': 'soon', 'x-ratelimit-reset': '60' }, 60_000],
   [{ 'x-ratelimit-reset': `${epochSeconds + 42}`, date: later }, 42_000],
   [{ 'x-ratelimit-reset': `${epochSeconds * 1000 + 4200}`, date: later }, 4200],
-  [{ 'x-ratelimit-reset': `${epochSeconds}` }, 1000],
-  [{ 'retry-after': date }, 1000],
-  [{ 'retry-after': 'soon' }, 1000],
-  [{ 'retry-after': '-1' }, 1000],
-  [{ 'retry-after': '0' }, 1000],
-  [{ 'retry-after': '' }, 1000],
-  [{}, 1000],
+  [{ 'x-ratelimit-reset': `${epochSeconds}` }, FIRST_HOLD_MS],
+  [{ 'retry-after': date }, FIRST_HOLD_MS],
+  [{ 'retry-after': 'soon' }, FIRST_HOLD_MS],
+  [{ 'retry-after': '-1' }, FIRST_HOLD_MS],
+  [{ 'retry-after': '0' }, FIRST_HOLD_MS],
+  [{ 'retry-after': '' }, FIRST_HOLD_MS],
+  [{}, FIRST_HOLD_MS],
 ])('a 429 with %j holds the lane for %i ms', async (headers, waitMs) => {
   const { sheet, destination, settled, nextSlot, now } = await frozenChain((_, index) =>
     index === 0 ? { status: 429, headers } : {},
@@ -74,17 +76,36 @@ test.each<[Record<string, string>, number]>([
   expect(destination.calls.map((call) => call.json.n)).toEqual([0, 0]);
 });
 
-async function waitsAfter(statuses: number[]): Promise<number[]> {
-  const { sheet, nextSlot } = await frozenChain((_, index) => ({ status: statuses[index] }));
+test('the first hold is four gaps also if the limiter was edited while the call was in flight', async () => {
+  const { sheet, destination, status, now } = await frozenChain();
+  destination.replyWith(async () => {
+    // While it is paused, the gate does not read the new settings.
+    await sheet.steps[0].post('/pause');
+    await sheet.steps[0].configure({ daily_limit: '100' });
+    return { status: 429 };
+  });
+  await sheet.addRows(numberedRows(2));
+
+  const heldUntil = await until(async () => (await status()).held_until, 'the hold');
+  expect(Date.parse(heldUntil) - now()).toBe(FIRST_HOLD_MS);
+});
+
+async function waitsAfter(statuses: number[], inputs = {}): Promise<number[]> {
+  const { sheet, nextSlot } = await frozenChain(
+    (_, index) => ({ status: statuses[index] }),
+    (url) => [limiterStep({ ...FASTEST, ...inputs }), callStep(url)],
+  );
   await sheet.addRows(numberedRows(statuses.length + 1));
   const waits = [];
   while (waits.length < statuses.length) waits.push(await nextSlot());
   return waits;
 }
 
-test('back-off doubles from 1 s up to 5 minutes, and a success ends it', async () => {
-  const doubling = [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300].map((seconds) => seconds * 1000);
-  expect(await waitsAfter([...doubling.map(() => 429), 200, 429])).toEqual([...doubling, GAP_MS, 1000]);
+test('back-off doubles from four gaps up to 5 minutes, and a success ends it', async () => {
+  const doubling = [...range(11).map((round) => FIRST_HOLD_MS * 2 ** round), 300_000, 300_000];
+  // No row may pass the refused one, so the success is its own and nobody is to blame.
+  const waits = await waitsAfter([...doubling.map(() => 429), 200, 429], { max_in_flight: '1' });
+  expect(waits).toEqual([...doubling, GAP_MS, FIRST_HOLD_MS]);
 });
 
 test('the lane backs off from the fourth failure in a row, and counts afresh after a success', async () => {

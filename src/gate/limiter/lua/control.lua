@@ -26,7 +26,7 @@ ops['limiter.configure'] = function(args)
   call('HSET', inputsKey, args.id, args.inputs)
   -- With no span, nothing goes until the owner has sent a new one, and the plan with it. An edit of the chain can
   -- change the plan even if the inputs stay the same.
-  limiter.span = packing.spanFrom()
+  limiter.span = packing.emptySpan(limiter.span)
   lanes.reconsider(limiter)
   if limiter.arrivals > 0 or limiter.waiting > 0 then limiters.wake(limiter) end
   return true

@@ -46,7 +46,7 @@ end
 function limiters.create(id, uid)
   all:put(id, {
     arrivals = 0, waiting = 0, flying = 0, released = 0, keyedLanes = 0, backupAt = 0, uid = uid, owner = '',
-    rev = '', source = '', span = packing.spanFrom(), rare = {}, lane = packing.newLane(),
+    rev = '', source = '', span = packing.emptySpan(), rare = {}, lane = packing.newLane(),
   })
   return limiters.edit(id)
 end

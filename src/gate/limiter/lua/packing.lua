@@ -50,11 +50,18 @@ function packing.unpackSpan(packed)
   return knownSpans[packed]
 end
 
--- With no argument it gives a span that covers no time, so that the gate asks for a new one.
 function packing.spanFrom(span)
-  span = span or { startsAt = 0, endsAt = 0, date = 0, dateEndsAt = 0, gapMs = 0, slotsPerPeriod = 0 }
   return packing.unpackSpan(pack(SPAN, span.startsAt, span.endsAt, span.date, span.dateEndsAt, span.gapMs,
     span.slotsPerPeriod, span.dailyLimit or NEVER, span.maxInFlight or NEVER, span.isOpen and 1 or 0))
+end
+
+-- A span that covers no time, so that the gate asks for a new one. It keeps what a refusal of a call that is still in
+-- flight needs of the span `before`.
+function packing.emptySpan(before)
+  return packing.spanFrom({
+    startsAt = 0, endsAt = 0, date = 0, dateEndsAt = 0, slotsPerPeriod = 0,
+    gapMs = before and before.gapMs or 0, maxInFlight = before and before.maxInFlight,
+  })
 end
 
 -- A limiter's record ends with its default lane, so that the usual release touches no other.
