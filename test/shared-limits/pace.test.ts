@@ -140,15 +140,14 @@ test('a limit that a limiter names cannot be removed, and the error names the li
   expect(await sim.limits.names()).toEqual([]);
 });
 
-test('no window of any rule holds more than its max, over random members, costs and changes', async () => {
+test('no window of any rule holds more than its max, over random rules for all and for each key, and edits', async () => {
   const WINDOWS = { '100ms': 100, second: 1000, '3s': 3000, minute: 60_000, '2h': 2 * HOUR_MS };
   const per = fc.constantFrom(...(Object.keys(WINDOWS) as (keyof typeof WINDOWS)[]));
-  const rules = fc.array(
-    fc.oneof(
-      fc.record({ per, max: fc.integer({ min: 1, max: 40 }) }),
-      fc.record({ per, max: fc.integer({ min: 10, max: 200 }), of: fc.constant('tokens') }),
-    ),
-    { minLength: 1, maxLength: 3 },
+  /** `plan` is how much higher the max of the key x is. */
+  const scope = { per_key: fc.boolean(), plan: fc.constantFrom(0, 0, 7) };
+  const rule = fc.oneof(
+    fc.record({ per, max: fc.integer({ min: 1, max: 40 }), of: fc.constant(undefined), ...scope }),
+    fc.record({ per, max: fc.integer({ min: 10, max: 200 }), of: fc.constant('tokens'), ...scope }),
   );
   const row = fc.record({ key: fc.constantFrom('', 'x', 'y'), cost: fc.record({ tokens: fc.nat(10) }) });
   const step = fc.record({
@@ -158,17 +157,24 @@ test('no window of any rule holds more than its max, over random members, costs 
     /** How far each max is raised from then on. */
     raise: fc.constantFrom(0, 0, 5, 20),
   });
+  type ValueOf<Arbitrary> = Arbitrary extends fc.Arbitrary<infer Value> ? Value : never;
 
-  const property = fc.asyncProperty(rules, fc.boolean(), fc.array(step, { minLength: 3, maxLength: 6 }), run);
-  await fc.assert(property, { seed: 10, numRuns: 15 });
+  const property = fc.asyncProperty(
+    fc.array(rule, { minLength: 1, maxLength: 4 }),
+    fc.array(step, { minLength: 3, maxLength: 6 }),
+    run,
+  );
+  await fc.assert(property, { seed: 10, numRuns: 20 });
 
-  async function run(
-    rules: { per: keyof typeof WINDOWS; max: number; of?: string }[],
-    per_key: boolean,
-    steps: Step[],
-  ) {
+  async function run(rules: ValueOf<typeof rule>[], steps: ValueOf<typeof step>[]) {
     openScope();
-    const raised = (by: number) => ({ per_key, rules: rules.map((one) => ({ ...one, max: one.max + by })) });
+    const raised = (by: number) => ({
+      rules: rules.map(({ plan, ...one }) => ({
+        ...one,
+        max: one.max + by,
+        max_by_key: one.per_key && plan ? { x: one.max + by + plan } : undefined,
+      })),
+    });
     const sim = await simulation(raised(0), ({ rowId }) => ({ afterMs: (Number(rowId) * 37) % 200 }));
     const raiseOfCall: number[] = [];
     for (const { member, rows, runMs, raise } of steps) {
@@ -177,21 +183,21 @@ test('no window of any rule holds more than its max, over random members, costs 
       await sim.run(runMs);
       while (raiseOfCall.length < sim.calls.length) raiseOfCall.push(raise);
     }
-    await sim.configure({ per_key, rules: rules.map((one) => ({ ...one, max: one.max + 20 })) });
+    await sim.configure(raised(20));
     await sim.run(20_000);
 
     sim.calls.forEach((call, index) => {
-      for (const { per, max, of } of rules) {
+      for (const { per, max, of, per_key, plan } of rules) {
         const inWindow = sim.calls
           .slice(0, index + 1)
           .filter(({ at, key }) => at > call.at - WINDOWS[per] - 25 && (!per_key || key === call.key));
         const used = inWindow.reduce((sum, { cost }) => sum + (of ? cost!.tokens : 1), 0);
-        expect(used).toBeLessThanOrEqual(max + (raiseOfCall[index] ?? 20));
+        expect(used).toBeLessThanOrEqual(max + (raiseOfCall[index] ?? 20) + (per_key && call.key === 'x' ? plan : 0));
       }
     });
+    expect(sim.faults).toEqual([]);
     expect(sim.calls.length).toBeGreaterThan(0);
     expect(sim.calls.length + (await sim.status()).waiting).toBe(steps.flatMap(({ rows }) => rows).length);
     await closeScope();
   }
-  type Step = typeof step extends fc.Arbitrary<infer Value> ? Value : never;
 });

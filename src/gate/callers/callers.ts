@@ -133,7 +133,7 @@ export class Callers {
       update.refusal = this.parties.describe(call, !this.waiting.hasOthersLike(call));
     } else if (report?.verdict === 'ok') {
       this.parties.noteSuccess(call, attempt.slot.at);
-      this.passing.callSuspects(true);
+      this.passing.afterSuccess(call);
     }
     if (how) this.count(attempt, -1);
     // A group that waits for this instance's own places, or for a true cost, was told to come back only in a second.
@@ -195,7 +195,7 @@ export class Callers {
         this.parties.forget();
         this.passing.review();
       }
-      this.passing.callSuspects(false);
+      this.passing.afterTurn();
       // While it has calls, it keeps its lease, and so also sees changed settings.
       if (waiting.size > 0 || this.flyingAs.size > 0) this.loop.turnWithin(beatMsOf(this.store.timings.leaseMs));
     } catch (error) {

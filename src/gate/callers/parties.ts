@@ -70,9 +70,10 @@ export class Parties {
     if (lane) Object.assign(lane, { party: {}, acceptedAt: Math.max(lane.acceptedAt ?? 0, slotAt) });
   }
 
+  /** Whether others should be let past a call that has been refused. One that is to blame has a time instead. */
   isSuspect(call: Call): boolean {
-    const { suspectAt, holdUntil } = this.calls.get(call) ?? {};
-    return suspectAt !== undefined && holdUntil === undefined;
+    const [row, lane] = [this.calls.get(call), this.lanes.get(laneOf(call))?.party];
+    return (row?.suspectAt ?? lane?.suspectAt) !== undefined && this.heldUntil(call) <= performance.now();
   }
 
   /** The local time until which the call, its lane or its member is held alone. */
@@ -90,4 +91,4 @@ export class Parties {
   }
 }
 
-const laneOf = ({ options }: Call) => `${options.priority}${options.key}`;
+export const laneOf = ({ options }: Call) => `${options.priority}${options.key}`;

@@ -1,6 +1,6 @@
 import { MAX_TIMER_MS } from '../../timing/timers';
 import type { Call } from './group';
-import type { Parties } from './parties';
+import { laneOf, type Parties } from './parties';
 import type { Waiting } from './waiting';
 
 /** Keeps back the calls of an instance that others are to pass: suspects, and those of a party that is to blame. */
@@ -34,11 +34,14 @@ export class Passing {
     }
   }
 
-  /** Suspects go once more when another call has been accepted, or when no other is left to try. */
-  callSuspects(hasSeenSuccess: boolean): void {
-    if (this.suspects.size === 0 || !(hasSeenSuccess || this.waiting.size === this.waiting.asideCount)) return;
-    this.suspects.clear();
-    this.review();
+  /** A suspect goes once more when a call of its lane has been accepted, or any call if its lane has no other. */
+  afterSuccess(accepted: Call): void {
+    this.callSuspects((call) => laneOf(call) === laneOf(accepted) || !this.waiting.hasOthersLike(call));
+  }
+
+  /** Suspects also go once more when no other call is left to try. */
+  afterTurn(): void {
+    if (this.waiting.size === this.waiting.asideCount) this.callSuspects(() => true);
   }
 
   /** Brings back the calls that need wait no longer. */
@@ -50,5 +53,11 @@ export class Passing {
       if (this.parties.heldUntil(call) > performance.now()) this.admit(call);
       else this.waiting.bringBack(call);
     }
+  }
+
+  private callSuspects(isCalled: (call: Call) => boolean): void {
+    const count = this.suspects.size;
+    for (const call of this.suspects) if (!call.lane || isCalled(call)) this.suspects.delete(call);
+    if (this.suspects.size < count) this.review();
   }
 }

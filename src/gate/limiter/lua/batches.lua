@@ -35,7 +35,7 @@ local function joiner(limiter, batch, limit, countLeft)
   end
   return function(head)
     local record = head.record or {}
-    if (together and together.id) ~= (record.together and record.together.id) then return false end
+    if (together and together.id or '') ~= (record.together and record.together.id or '') then return false end
     if not together then
       bytes, countLeft = bytes + call('HSTRLEN', sourceKey, head.rowId), countLeft - (head.isFree and 0 or 1)
       local isCountable = head.isFree or countLeft >= 0
