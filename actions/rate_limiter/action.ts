@@ -12,6 +12,7 @@ import { CAP_RULES, checkCapInHours } from './cap';
 import { limiterProblems } from './problems';
 import { resolveCost } from '../../src/gate/shared/cost';
 import { NO_EXCLUDE, unappliedInputs } from './member-inputs';
+import { rowZone } from './row-zone';
 
 const parkedOutputs = (releasedAtMs?: number) => ({
   released_at: releasedAtMs === undefined ? '' : isoTime(releasedAtMs),
@@ -43,10 +44,10 @@ export const rateLimiter: GatedAction<Inputs> = {
   parkedOutputs,
   gate: { lua: EFFECT_FILES, open: (store) => new WorkflowGate(store) },
 
-  async run({ key, exclude, shared_limit, cost }, { lookup, store }) {
+  async run({ key, exclude, shared_limit, cost, row_timezone }, { lookup, store }) {
     if (!(await inSlices(isExcluded(exclude, lookup)))) {
       const stated = shared_limit === undefined ? undefined : resolveCost(cost ?? [], lookup);
-      return { type: 'wait', lane: rowKey(key, lookup), cost: stated };
+      return { type: 'wait', lane: rowKey(key, lookup), cost: stated, zone: rowZone(row_timezone, lookup) };
     }
     return { type: 'complete', outputs: parkedOutputs(await store.now()) };
   },

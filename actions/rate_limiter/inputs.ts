@@ -11,12 +11,16 @@ import {
   readHours,
   SHORT_DAY_NAMES,
 } from '../../src/gate/calendar/sending-period';
+import { cleanSkippedDates, impossibleRange, MAX_SKIPPED_LENGTH } from '../../src/gate/calendar/skipped-dates';
+import { lengthKind } from '../../src/plugin/length';
 import { MEMBER_INPUTS } from './member-inputs';
+import { rowZoneKind, ZONE_RULE } from './row-zone';
 
 const DAY = `(${SHORT_DAY_NAMES.join('|')})`;
 const DAYS = `${DAY}(-${DAY})?`;
 const TIME = '([01][0-9]|2[0-3]):[0-5][0-9]';
-const ZONE_RULE = 'an IANA time zone name such as Europe/London';
+const DATE = '[0-9]{4}-[0-9]{2}-[0-9]{2}';
+const DATES = `${DATE}(\\.\\.${DATE})?`;
 
 export const INPUTS: Record<string, InputDefinition> = {
   requests: {
@@ -78,6 +82,19 @@ export const INPUTS: Record<string, InputDefinition> = {
     description: 'The local hours in which rows go, up to but not including the end. May run past midnight.',
     example: '09:00-17:00',
   },
+  skip_dates: {
+    type: 'string',
+    rule: `dates such as 2027-01-01, 2027-12-24..2027-12-26, in at most ${MAX_SKIPPED_LENGTH} characters`,
+    schema: { type: 'string', pattern: `^${DATES}(,${DATES})*$`, maxLength: MAX_SKIPPED_LENGTH },
+    clean: cleaningText(cleanSkippedDates),
+    check: (field, dates) => {
+      const range = impossibleRange(dates as string);
+      return range ? [invalidValue(field, 'dates that exist, with the earlier one first in a range', range)] : [];
+    },
+    label: 'Dates to skip',
+    description: 'Dates on which no sending period starts, such as holidays. Needs a time zone.',
+    example: '2027-01-01, 2027-12-24..2027-12-26',
+  },
   timezone: {
     type: 'string',
     rule: ZONE_RULE,
@@ -85,8 +102,22 @@ export const INPUTS: Record<string, InputDefinition> = {
     clean: cleaningText(cleanTimeZone),
     check: (field, name) => (isTimeZone(name as string) ? [] : [invalidValue(field, ZONE_RULE, name)]),
     label: 'Time zone',
-    description: 'Where dates and hours are counted. Required with sending days or hours; otherwise UTC.',
+    description:
+      'Where dates and hours are counted. Required with sending days, hours or dates to skip; otherwise UTC.',
     example: 'Europe/London',
+  },
+  row_timezone: {
+    ...rowZoneKind,
+    label: "Each row's time zone",
+    description:
+      "Sending days, hours and dates to skip are read in the row's own zone. A row with none uses Time zone.",
+    example: '{{input.timezone}}',
+  },
+  max_wait: {
+    ...lengthKind('30min, 12h or 3d'),
+    label: 'Longest wait',
+    description: 'A row that has waited this long never goes, and its chain ends.',
+    example: '3d',
   },
   max_in_flight: {
     ...countKind,
@@ -98,8 +129,8 @@ export const INPUTS: Record<string, InputDefinition> = {
 };
 
 export const ZONE_IS_NEEDED: SchemaRule = {
-  schema: { dependentRequired: { send_days: ['timezone'], send_hours: ['timezone'] } },
-  problem: () => invalidValue('timezone', `${ZONE_RULE} when send_days or send_hours is set`, undefined),
+  schema: { dependentRequired: { send_days: ['timezone'], send_hours: ['timezone'], skip_dates: ['timezone'] } },
+  problem: () => invalidValue('timezone', `${ZONE_RULE} when send_days, send_hours or skip_dates is set`, undefined),
 };
 
 export function doubtfulHours({ send_hours }: { send_hours?: string }): Problem[] {

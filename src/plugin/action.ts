@@ -99,8 +99,8 @@ export interface Tries {
 export type Outcome =
   /** `warning` shows on the cell. `reply` is the reply's JSON or else its text, where a shared limit reads a cost; it is not stored. */
   | { type: 'complete'; outputs?: Values; warning?: string; reply?: unknown; tries?: Tries; feedback?: Feedback }
-  /** Park the row in a lane of this step's gate. */
-  | { type: 'wait'; lane: string; cost?: Cost }
+  /** Park the row in a lane of this step's gate. `zone` is the row's own time zone, if it has one. */
+  | { type: 'wait'; lane: string; cost?: Cost; zone?: string }
   /** Complete the cell after a pause. */
   | { type: 'sleep'; ms: number }
   /** End the row's chain. */

@@ -8,7 +8,7 @@ import { isFinished, type Row, type Step } from '../model';
 import { planOf, stepsBehind } from './plan';
 
 /** Where a row waits for a slot. */
-export interface Wait extends Pick<Admission, 'lane' | 'line' | 'cost' | 'goesElsewhere'> {
+export interface Wait extends Pick<Admission, 'lane' | 'line' | 'cost' | 'zone' | 'goesElsewhere'> {
   limiter: Step;
 }
 
@@ -55,8 +55,8 @@ export class Pacing {
   }
 
   /** Where a row waits that has reached a limiter's own step. */
-  waitAt(limiter: Step, { lane, cost }: Outcome & { type: 'wait' }): Wait {
-    return { limiter, lane, cost };
+  waitAt(limiter: Step, { lane, cost, zone }: Outcome & { type: 'wait' }): Wait {
+    return { limiter, lane, cost, zone };
   }
 
   /** Notes on the row when its wait began. See `Admission` for `ahead`. */

@@ -15,6 +15,7 @@ export type PaceInputs = {
   timezone?: string;
   /** With it, the days, hours and dates are read in each row's own zone. */
   row_timezone?: string;
+  max_wait?: string;
   max_in_flight?: string;
 };
 

@@ -86,3 +86,19 @@ export function cleanTimeZone(name: string): string {
   const known = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
   return known.toLowerCase() === name.toLowerCase() ? known : name;
 }
+
+const CITY_ZONE = /^(africa|america|asia|atlantic|europe|pacific)\//;
+/** By name in lower case. Asking Intl is too slow for every row, and there are only some hundreds of names. */
+const spellings = new Map<string, string>();
+
+/** The one spelling of a zone's name, in whatever letter case it came. Undefined if there is no such zone. */
+export function canonicalZone(name: string): string | undefined {
+  const lower = name.toLowerCase();
+  if (!spellings.has(lower) && isTimeZone(lower)) {
+    const known = new Intl.DateTimeFormat('en', { timeZone: lower }).resolvedOptions().timeZone;
+    // Intl answers Asia/Kolkata and Europe/Kyiv with their former names, which nobody should be shown.
+    const isRenamed = known.toLowerCase() !== lower && CITY_ZONE.test(lower);
+    spellings.set(lower, isRenamed ? lower.replace(/(?<![a-z])[a-z]/g, (first) => first.toUpperCase()) : known);
+  }
+  return spellings.get(lower);
+}
