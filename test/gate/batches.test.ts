@@ -32,6 +32,7 @@ test('daily_limit counts rows, each once however its batch is split', async () =
   const [first, ...rest] = gate.rowsOf(gate.released[0]);
   gate.tell(first, { how: 'again', together: { id: 'left', size: 1 } });
   for (const row of rest) gate.tell(row, { how: 'again', together: { id: 'right', size: 2 } });
+  for (const row of gate.rowsOf(gate.released[1])) gate.tell(row, { how: 'done' });
   await gate.run(10_000);
   expect(gate.slots()).toEqual([[0, 1, 2], [3, 4], [0], [1, 2]]);
   await gate.run(DAY_MS);

@@ -72,8 +72,12 @@ export class Parties {
 
   /** Whether others should be let past a call that has been refused. One that is to blame has a time instead. */
   isSuspect(call: Call): boolean {
-    const [row, lane] = [this.calls.get(call), this.lanes.get(laneOf(call))?.party];
-    return (row?.suspectAt ?? lane?.suspectAt) !== undefined && this.heldUntil(call) <= performance.now();
+    const isSuspect = this.calls.get(call)?.suspectAt !== undefined || this.isLaneSuspect(call);
+    return isSuspect && this.heldUntil(call) <= performance.now();
+  }
+
+  isLaneSuspect(call: Call): boolean {
+    return this.lanes.get(laneOf(call))?.party.suspectAt !== undefined;
   }
 
   /** The local time until which the call, its lane or its member is held alone. */

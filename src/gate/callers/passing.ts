@@ -30,7 +30,7 @@ export class Passing {
     for (const call of holdsOthers ? this.waiting.inGroups() : calls) if (call.lane) this.admit(call);
     for (const call of calls.filter((one) => one.lane && this.parties.isSuspect(one))) {
       this.suspects.add(call);
-      this.waiting.setAside(call);
+      this.waiting.setAside(call, this.parties.isLaneSuspect(call));
     }
   }
 

@@ -100,10 +100,11 @@ export class Waiting {
     if (group.size === 0 && !hadTurn) this.wake(group);
   }
 
-  setAside(call: Call): void {
+  /** With `letsLanesPast`, the call's lane also goes behind the others. */
+  setAside(call: Call, letsLanesPast = false): void {
     const { group } = call.lane!;
     if (group === this.asideGroup) return;
-    group.remove(call, false);
+    group.remove(call, letsLanesPast);
     this.asideGroup.add(call, false);
     if (group.size === 0) this.wake(group);
   }
