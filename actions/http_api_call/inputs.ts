@@ -6,14 +6,16 @@ import { referencesIn } from '../../src/plugin/references';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, toText, type Values } from '../../src/plugin/values';
 import { allowedHostsKind } from './allowed-hosts';
 import { isEndpointTemplate } from './endpoint';
-import { replyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
+import { stepReplyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
+import type { StepVerdict } from '../../src/http/replies/table';
+import { POLL_INPUTS, type PollInputs } from './poll';
 
 export interface Pair<Value = string> {
   name: string;
   value: Value;
 }
 
-export type HttpInputs = {
+export type HttpInputs = PollInputs & {
   method: 'GET' | 'POST' | 'PATCH' | 'PUT' | 'DELETE';
   endpoint: string;
   query_params?: Pair[];
@@ -24,7 +26,7 @@ export type HttpInputs = {
   omit_empty?: boolean;
   timeout?: string;
   safe_to_repeat?: boolean;
-  reply_rules?: ReplyRule[];
+  reply_rules?: ReplyRule<StepVerdict>[];
   pick_outputs?: Pair[];
   allowed_hosts?: string[];
 };
@@ -163,10 +165,11 @@ export const INPUTS: Record<string, InputDefinition> = {
       'Whether a call that may have taken effect is sent again. Unless set, yes for GET, PUT and DELETE, and no for POST and PATCH.',
   },
   reply_rules: {
-    ...replyRulesKind,
+    ...stepReplyRulesKind,
     label: 'Reply rules',
     description: 'For replies that mean something else at this API. The first rule that matches decides.',
   },
+  ...POLL_INPUTS,
   pick_outputs: {
     ...picksKind,
     label: 'Outputs to keep',

@@ -1,10 +1,11 @@
 /** Reads the result of a call: into a row's outputs, or into an attempt whose fate is then decided. */
 import type { Outcome, RunContext } from '../../src/plugin/action';
 import type { Values } from '../../src/plugin/values';
-import { judgeReply, startOf } from '../../src/http/replies/verdict';
+import { judgeReply, startOf, waitStatedIn } from '../../src/http/replies/verdict';
 import { fateOf, oneMore, type Attempt, type History } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
 import { outputsOf, parseReply } from './outputs';
+import { pollOf } from './poll';
 import { ruledVerdict } from '../../src/http/replies/reply-rules';
 import { sharedRulesIn } from '../../src/http/replies/shared-rules';
 import type { Secrets } from './secrets';
@@ -34,6 +35,14 @@ function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secr
   const warning = byTable.warning ?? (byTable.name === 'complete' ? picked.warning : undefined);
   const rules = [...reply_rules, ...sharedRulesIn(run.sharedReplyRules)];
   const ruled = ruledVerdict(rules, { status, headers, body: json, text, warning }, run.lookup);
+  if (ruled === 'not_ready') {
+    const { everyMs, forMs, forText } = pollOf(inputs);
+    const start = startOf(mask(text));
+    const error = `not_ready: the destination was still not ready after ${forText}.${start && ` Its reply: ${start}`}`;
+    // For the limiter, the call was a success.
+    const { feedback } = judgeReply(judged, { mask, ruled: 'complete' });
+    return { type: 'not_ready', waitMs: waitStatedIn(judged) ?? everyMs, forMs, error, reply: json, feedback };
+  }
   const { name, feedback } = ruled ? judgeReply(judged, { mask, ruled }) : byTable;
   const tries = oneMore(run.tries, 'attempts');
   const summary = `the destination answered HTTP ${status}${byTable.warning ? ' and reported a failure' : ''}${ruled ? ', and a reply rule matched' : ''}`;

@@ -59,6 +59,8 @@ export interface Cell {
   refusals?: number;
   /** When the row goes on: the end of a pause if the cell is `running`, else the time of its retry. */
   wakeAtMs?: number;
+  /** When its call first answered that it is not ready. The row is still asking. */
+  notReadySinceMs?: number;
   /** The row waits until the step is set up. */
   needsSetUp?: boolean;
   /** Its call may have taken effect, so `run-failed` leaves the row out unless it is asked not to. */

@@ -63,7 +63,11 @@ function cellView(cell: Cell, whereabouts: Whereabouts, limiter?: Action): CellV
   if (cell.needsSetUp) return { ...view, expected_release_at: null, waiting_for: 'not_configured' };
   if (whereabouts && 'position' in whereabouts) return { ...view, status: 'rate_limited', ...whereabouts };
   if (status === 'rate_limited' && wakeAtMs !== undefined) {
-    return { ...view, expected_release_at: isoTime(wakeAtMs), waiting_for: 'hold' };
+    return {
+      ...view,
+      expected_release_at: isoTime(wakeAtMs),
+      waiting_for: cell.notReadySinceMs ? 'not_ready' : 'hold',
+    };
   }
   if (whereabouts && !limiter) return { ...view, status: 'running' };
   if (whereabouts) return { status: 'complete', outputs: limiter?.parkedOutputs?.(whereabouts.releasedAtMs) };

@@ -103,6 +103,11 @@ export type Outcome =
   | { type: 'wait'; lane: string; cost?: Cost; zone?: string }
   /** Complete the cell after a pause. */
   | { type: 'sleep'; ms: number }
+  /**
+   * The call worked, but its answer is not there yet. The row alone makes it anew after `waitMs`, and spends no attempt.
+   * If the first such outcome was `forMs` ago or more, the cell fails with `error`.
+   */
+  | { type: 'not_ready'; waitMs: number; forMs: number; error: string; reply?: unknown; feedback?: Feedback }
   /** End the row's chain. */
   | { type: 'stop'; reason: string }
   /**

@@ -89,3 +89,7 @@ export async function frozenChain(script?: Script, steps: (url: string) => StepS
 
   return { sheet, destination, status, advance, settled, nextSlot, now: () => nowMs, run: () => clock.runFrom(nowMs) };
 }
+
+export const WHILE_PENDING = {
+  reply_rules: [{ if: [{ variable: '{{reply.body.state}}', operator: 'is', values: ['pending'] }], then: 'not_ready' }],
+};

@@ -199,3 +199,22 @@ test('the LLM template needs an endpoint and a model, and keeps the answer alone
     pick_outputs: [{ name: 'answer', value: 'choices.0.message.content' }],
   });
 });
+
+test('"not ready yet" is a reply rule with two fields of its own, and a waiting cell says when it asks next', async () => {
+  const { url } = await startDestination(() => ({ status: 202 }));
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps: [postTo(url)] }, numbered(1));
+  await openScreen(page, 'HTTP API Call');
+  await page.getByText('More options').click();
+  await button(page, 'Add a reply rule').click();
+  await field(page, 'Condition 1 value 1').fill('202');
+  expect(await field(page, 'Ask again every').count()).toBe(0);
+  await field(page, 'Then').selectOption('it is not ready yet: ask again later');
+  await field(page, 'Ask again every').fill('5 minutes');
+  await field(page, 'Keep asking for').fill('2 days');
+  await save(page);
+  expect((await sheet.steps[0].get()).inputs).toMatchObject({ poll_every: '5min', poll_for: '2d' });
+
+  await sheet.post('/run-all');
+  await openScreen(page, 'Sheet');
+  await expectText(sheetRow(page, 1), /Waiting for an answer that is not ready yet; asks again .*at \d\d:\d\d/);
+});

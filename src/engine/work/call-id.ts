@@ -45,6 +45,10 @@ export function keepIdOfCutOffCall(chain: Chain, row: Row): void {
 export function renewIdIfChanged(chain: Chain, step: Step, row: Row): void {
   const failed = row.failedRequests?.[step.id];
   if (!failed || failed === digestOf(chain, step, row)) return;
+  renewId(step, row);
+}
+
+export function renewId(step: Step, row: Row): void {
   letIdGo(step, row);
   row.rounds = { ...row.rounds, [step.id]: (row.rounds?.[step.id] ?? 0) + 1 };
 }

@@ -8,7 +8,7 @@ import { isFinished, type Row, type Step } from '../model';
 import { planOf, stepsBehind } from './plan';
 
 /** Where a row waits for a slot. */
-export interface Wait extends Pick<Admission, 'lane' | 'line' | 'cost' | 'zone' | 'goesElsewhere'> {
+export interface Wait extends Pick<Admission, 'lane' | 'line' | 'cost' | 'zone' | 'goesElsewhere' | 'isFree'> {
   limiter: Step;
 }
 
@@ -48,7 +48,9 @@ export class Pacing {
       ? !flight?.shared
       : flight?.shared && isDeepStrictEqual(flight.shared.cost, outcome.cost);
     if (!isOfFlight || !isFirstCall || !fits) {
-      return { type: 'wait', wait: { ...this.waitAt(limiter, outcome), line, goesElsewhere } };
+      // A row that asks again about its job has spent its share of `daily_limit` already.
+      const isFree = row.cells[call.id]?.notReadySinceMs !== undefined || undefined;
+      return { type: 'wait', wait: { ...this.waitAt(limiter, outcome), line, goesElsewhere, isFree } };
     }
     const error = flight.shared?.problem;
     return error ? { type: 'fail', step: call, outcome: { type: 'fail', error } } : { type: 'has slot' };
@@ -70,7 +72,7 @@ export class Pacing {
   report(call: Step, outcome: Outcome): Effect[] {
     const feedback = 'feedback' in outcome ? outcome.feedback : undefined;
     if (!this.flight || !feedback) return [];
-    return [this.flight.report(call.id, feedback, outcome.type === 'complete' ? outcome.reply : undefined)];
+    return [this.flight.report(call.id, feedback, 'reply' in outcome ? outcome.reply : undefined)];
   }
 }
 

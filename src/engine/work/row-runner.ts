@@ -3,16 +3,17 @@ import type { Outcome } from '../../plugin/action';
 import { MOST_REFUSALS } from '../../plugin/feedback';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
-import { atRest, SKIPPED_BY_RUN_IF, type Row, type Step } from '../model';
+import { atRest, SKIPPED_BY_RUN_IF, type Cell, type Row, type Step } from '../model';
 import { hasStepsLeft } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
-import { keepId, keepIdOfCutOffCall, letIdGo, renewIdIfChanged } from './call-id';
+import { keepId, keepIdOfCutOffCall, letIdGo, renewId, renewIdIfChanged } from './call-id';
 import { Pacing, type Wait } from './pacing';
 import { judgeRunIf, runStep } from './run-step';
 import type { Saver } from './saver';
 
 type Retry = Outcome & { type: 'retry' };
+type NotReady = Outcome & { type: 'not_ready' };
 
 /** One row's way along its chain, from where it was picked up to where it next has to wait, or to the end. */
 export class RowRunner {
@@ -101,10 +102,10 @@ export class RowRunner {
     if (need.type === 'fail') return this.act(need.step, need.outcome);
     const { attempts, refusals } = row.cells[step.id] ?? {};
     if (need.type === 'wait') {
-      row.cells[step.id] = { status: 'rate_limited', attempts, refusals };
+      this.setOpenCell(step, { status: 'rate_limited', attempts, refusals });
       return this.enterLane(need.wait);
     }
-    row.cells[step.id] = { status: 'running', attempts, refusals };
+    this.setOpenCell(step, { status: 'running', attempts, refusals });
     renewIdIfChanged(chain, step, row);
     const longestMs = chain.action(step).longestRunMs?.(step.inputs) ?? 0;
     const outcome = await this.context.callsUnderWay.track(longestMs, async () => {
@@ -155,6 +156,8 @@ export class RowRunner {
         row.cells[step.id] = { status: 'running', wakeAtMs };
         return this.toAgenda(wakeAtMs);
       }
+      case 'not_ready':
+        return this.askAgainLater(step, outcome);
       case 'stop':
         this.context.tally.of(this.chain.keyOf(step.id)).dropped++;
         row.cells[step.id] = { status: 'condition_not_met', reason: outcome.reason };
@@ -180,15 +183,15 @@ export class RowRunner {
 
   /** After a refusal the whole lane waits. After a failure only this row does, and stays in flight meanwhile. */
   private async retryInLane(step: Step, { waitMs, tries, feedback }: Retry): Promise<void> {
-    const { row, writer } = this;
+    const { writer } = this;
     if (waitMs > 0 && feedback?.verdict !== 'refused' && feedback?.verdict !== 'pause') {
       const waited = sleep(waitMs);
-      row.cells[step.id] = { status: 'rate_limited', ...tries, wakeAtMs: await this.timeIn(waitMs) };
+      this.setOpenCell(step, { status: 'rate_limited', ...tries, wakeAtMs: await this.timeIn(waitMs) });
       await writer.saveWithoutMove();
       if (writer.isDone) return;
       await waited;
     }
-    row.cells[step.id] = { status: 'rate_limited', ...tries };
+    this.setOpenCell(step, { status: 'rate_limited', ...tries });
     this.next = { to: 'same lane' };
   }
 
@@ -200,8 +203,28 @@ export class RowRunner {
     if (feedback?.verdict === 'pause')
       return this.act(step, { type: 'fail', error, tries: { ...tries, attempts: tries.attempts + 1 } });
     const wakeAtMs = await this.timeIn(waitMs);
-    this.row.cells[step.id] = { status: 'rate_limited', ...tries, wakeAtMs };
+    this.setOpenCell(step, { status: 'rate_limited', ...tries, wakeAtMs });
     this.toAgenda(wakeAtMs);
+  }
+
+  /**
+   * Each asking is a call of its own. It has a new id, or the destination would replay its last answer, and all its
+   * attempts, or three faults in a day of asking would fail the row.
+   */
+  private async askAgainLater(step: Step, { waitMs, forMs, error }: NotReady): Promise<void> {
+    const { row } = this;
+    const nowMs = await this.timeIn(0);
+    const { notReadySinceMs = nowMs } = row.cells[step.id] ?? {};
+    renewId(step, row);
+    if (nowMs - notReadySinceMs >= forMs) return this.act(step, { type: 'fail', error });
+    row.cells[step.id] = { status: 'rate_limited', notReadySinceMs, wakeAtMs: nowMs + waitMs };
+    this.toAgenda(nowMs + waitMs);
+  }
+
+  /** For a call that has not ended. However often it waits, its cell remembers since when it has been not ready. */
+  private setOpenCell(step: Step, cell: Cell): void {
+    cell.notReadySinceMs = this.row.cells[step.id]?.notReadySinceMs;
+    this.row.cells[step.id] = cell;
   }
 
   private run(step: Step): Promise<Outcome> {

@@ -6,11 +6,11 @@ import type { InputKind } from '../../plugin/inputs';
 import { readPath, referencesIn, type Lookup, type Reference } from '../../plugin/references';
 import { atOnce } from '../../plugin/stepwise';
 import { isRecord, type Values } from '../../plugin/values';
-import { VERDICTS, type VerdictName } from './table';
+import { STEP_VERDICTS, VERDICTS, type VerdictName } from './table';
 
-export interface ReplyRule {
+export interface ReplyRule<Verdict = VerdictName> {
   if: ConditionGroup[];
-  then: VerdictName;
+  then: Verdict;
 }
 
 /** What `{{reply.…}}` reads. `warning` has the words of a failure under a 2xx, or says that no picked path was found. */
@@ -25,7 +25,11 @@ export interface RuledReply {
 const MAX_RULES = 50;
 const FIELDS = ['status', 'headers', 'body', 'text', 'warning'];
 
-export function ruledVerdict(rules: ReplyRule[], reply: RuledReply, lookup: Lookup): VerdictName | undefined {
+export function ruledVerdict<Verdict>(
+  rules: ReplyRule<Verdict>[],
+  reply: RuledReply,
+  lookup: Lookup,
+): Verdict | undefined {
   const withReply: Lookup = (reference) => {
     if (reference.source !== 'reply') return lookup(reference);
     const path = reference.path.join('.');
@@ -35,7 +39,7 @@ export function ruledVerdict(rules: ReplyRule[], reply: RuledReply, lookup: Look
 }
 
 /** A value that does not fit its type, as in `{{reply.body.code | number}}`, must not fail a call that has been made. */
-function matches(rule: ReplyRule, lookup: Lookup): boolean {
+function matches(rule: ReplyRule<unknown>, lookup: Lookup): boolean {
   try {
     return atOnce(meets(rule.if, lookup));
   } catch (error) {
@@ -76,7 +80,7 @@ function checkStatuses(field: string, { variable, operator, values = [] }: Condi
     .map((value) => ({ ...invalidValue(`${field}: the values for the status`, STATUS_RULE, value), field }));
 }
 
-export const replyRulesKind: InputKind = {
+const kindWith = (verdicts: readonly string[]): InputKind => ({
   type: 'reply_rules',
   rule: `a list of at most ${MAX_RULES} {if, then}`,
   schema: {
@@ -86,7 +90,7 @@ export const replyRulesKind: InputKind = {
       type: 'object',
       required: ['if', 'then'],
       additionalProperties: false,
-      properties: { if: { ...conditionsKind.schema, type: 'array', minItems: 1 }, then: { enum: VERDICTS } },
+      properties: { if: { ...conditionsKind.schema, type: 'array', minItems: 1 }, then: { enum: verdicts } },
     },
   },
   clean: (rules) => (Array.isArray(rules) ? rules.map(cleanRule) : rules),
@@ -95,4 +99,7 @@ export const replyRulesKind: InputKind = {
     ...groupsOf(rules).flatMap(({ conditions }) => conditions.flatMap((condition) => checkStatuses(field, condition))),
   ],
   references: (rules) => conditionsKind.references?.(groupsOf(rules)).filter((found) => !isOfReply(found)) ?? [],
-};
+});
+
+export const replyRulesKind = kindWith(VERDICTS);
+export const stepReplyRulesKind = kindWith(STEP_VERDICTS);

@@ -3,6 +3,9 @@
 /** The verdicts that a reply rule can give. */
 export const VERDICTS = ['complete', 'fail', 'retry', 'slow_down', 'pause'] as const;
 export type VerdictName = (typeof VERDICTS)[number];
+/** Only a step can put a row aside and ask again later, so only its rules can say `not_ready`. */
+export const STEP_VERDICTS = [...VERDICTS, 'not_ready'] as const;
+export type StepVerdict = (typeof STEP_VERDICTS)[number];
 /** `outcome_unknown`: the request may have taken effect, and it is not safe to repeat. */
 export type TableVerdict = VerdictName | 'outcome_unknown';
 

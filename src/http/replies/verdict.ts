@@ -146,3 +146,10 @@ export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
   const words = [...new Set(complaintIn(failure.error).messages)].join('; ');
   return { name, feedback, warning: startOf(mask(words || whole())) };
 }
+
+/** The wait that a reply states, whatever its verdict. When its allowance is renewed says nothing about that. */
+export function waitStatedIn({ headers, json }: Reply): number | undefined {
+  const byName = headerMap(headers);
+  const waitMs = statedWaitMs(byName, complaintIn(json), destinationNow(byName.get('date'), Date.now()));
+  return waitMs ? Math.min(waitMs, MAX_HOLD_MS) : undefined;
+}

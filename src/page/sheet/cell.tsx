@@ -57,6 +57,8 @@ export function describeCell({
   expected_release_at,
   outputs = {},
 }: CellView): string {
+  if (waiting_for === 'not_ready' && expected_release_at)
+    return `for an answer that is not ready yet; asks again ${moment(expected_release_at)}`;
   if (waiting_for) {
     const cause = `for ${WAITING_FOR[waiting_for] ?? waiting_for}`;
     return expected_release_at ? `${cause}; goes ${moment(expected_release_at)}` : cause;

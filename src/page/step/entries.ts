@@ -2,6 +2,7 @@
 import type { ActionInput } from '../api';
 import type { Step } from '../workflow/context';
 import { type Draft, isList, isSet } from './draft';
+import type { ReplyRule } from './reply-rules';
 
 const RUN_IF: ActionInput = {
   name: 'run_if',
@@ -53,6 +54,15 @@ export function listEntries(step: Step, draft?: Draft): Entry[] {
       write: (draft, value) => ({ ...draft, continue_workflow_if_action_fails: value as boolean }),
     },
   ];
+}
+
+export const isAboutPolling = ({ input }: Entry): boolean => ['poll_every', 'poll_for'].includes(input.name);
+
+/** How often a row asks again matters only once a reply rule says "not ready yet". */
+export function isOffered(entry: Entry, _index: number, entries: Entry[]): boolean {
+  if (!isAboutPolling(entry) || isSet(entry.value)) return true;
+  const rules = entries.find(({ input }) => input.type === 'reply_rules')?.value as ReplyRule[] | undefined;
+  return rules?.some(({ then }) => then === 'not_ready') ?? false;
 }
 
 export function isUpFront({ input, saved }: Entry, entries: Entry[]): boolean {

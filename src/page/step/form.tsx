@@ -5,11 +5,13 @@ import { ChangedElsewhere } from '../ui/changed-elsewhere';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { type Draft, isSet, type Pair, toBody, withoutBlankLines } from './draft';
-import { changedSince, type Entry, isUpFront, listEntries } from './entries';
+import { changedSince, type Entry, isAboutPolling, isOffered, isUpFront, listEntries } from './entries';
 import { Field, isWide, type Remark } from './field';
 import { inFormWords } from './messages';
 
-const shortFirst = (a: Entry, b: Entry): number => Number(isWide(a.input)) - Number(isWide(b.input));
+/** The fields about polling are short, but stay under the reply rules that they belong to. */
+const comesLate = (entry: Entry): number => Number(isWide(entry.input) || isAboutPolling(entry));
+const shortFirst = (a: Entry, b: Entry): number => comesLate(a) - comesLate(b);
 
 /** Nothing is saved while typing: a half-typed rate would apply to waiting rows at once. */
 export function StepForm({ step }: { step: Step }) {
@@ -30,7 +32,7 @@ export function StepForm({ step }: { step: Step }) {
   const toSave = draft ?? (unset.length > 0 ? untouched : undefined);
   const isOutdated = draft && !task.busy && draft.base.revision !== step.revision;
 
-  const entries = listEntries(step, draft);
+  const entries = listEntries(step, draft).filter(isOffered);
   const folded = entries.filter((entry) => !isUpFront(entry, entries)).sort(shortFirst);
   const [unfolded, setUnfolded] = useState(folded.some(({ input, value }) => isSet(value) && value !== input.default));
 

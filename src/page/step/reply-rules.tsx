@@ -1,4 +1,4 @@
-import type { VerdictName } from '../../http/replies/table';
+import type { StepVerdict } from '../../http/replies/table';
 import { Icon } from '../ui/icon';
 import { Conditions, type VariableProps } from './conditions';
 import type { Condition, ConditionGroup } from './draft';
@@ -6,15 +6,16 @@ import { ReferenceInput } from './reference-input';
 
 export interface ReplyRule {
   if: ConditionGroup[];
-  then: VerdictName;
+  then: StepVerdict;
 }
 
-const VERDICT_LABELS: Record<VerdictName, string> = {
+const VERDICT_LABELS: Record<StepVerdict, string> = {
   complete: 'count it as done',
   fail: 'fail the row at once',
   retry: 'try again, three times in all',
   slow_down: 'slow down, and send it again',
   pause: 'pause, and keep the row waiting',
+  not_ready: 'it is not ready yet: ask again later',
 };
 
 /** `name` is the placeholder of the box that says which header or field. */
@@ -78,7 +79,7 @@ export function ReplyRules({ rules, onChange }: { rules: ReplyRule[]; onChange: 
             aria-label="Then"
             value={rule.then}
             onChange={(event) =>
-              onChange(rules.with(index, { ...rule, then: event.currentTarget.value as VerdictName }))
+              onChange(rules.with(index, { ...rule, then: event.currentTarget.value as StepVerdict }))
             }
           >
             {Object.entries(VERDICT_LABELS).map(([value, label]) => (
