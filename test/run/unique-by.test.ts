@@ -68,12 +68,12 @@ test("a stored run is taken over with its day's count, less its repeats, and new
   expect([last.code, listed(last), job.arrived()]).toEqual([0, 'fe', 'abcdef']);
 });
 
-test('a changed file without unique_by is sent only with --restart, and both runs can be taken over later', async () => {
+test('a changed file without unique_by is sent whole with --restart, and both runs can be taken over later', async () => {
   const job = await jobOf();
   expect((await job.send('ab')).stderr).not.toContain('unique_by');
   expect(await job.send('bcd')).toMatchObject({
     code: 2,
-    stderr: expect.stringMatching(/twice.*unique_by.*--restart/),
+    stderr: expect.stringMatching(/--only-new.*--send-all/),
   });
   expect(job.arrived()).toBe('ab');
   await job.send('bcd', '--restart');

@@ -20,9 +20,9 @@ and give rate_limiter the input "shared_limit": "crm".
 
 A run is known by the workflow's name and the rows file's content. Stop it at
 any time: the same command goes on where it was, and once the run is finished
-only prints the results. An edited rows file is a new run, and is sent in full,
-unless the workflow has "unique_by": "<column>". The run is then known by its
-name alone, and each file sends only the rows whose value there is new.
+only prints the results. An edited rows file is a new run. If it has rows of an
+earlier file, it needs --only-new or --send-all. With "unique_by": "<column>", a
+run is known by its name alone, and sends only the rows whose value there is new.
 
 Examples:
   rowgate run workflow.json contacts.csv --dry-run
@@ -56,6 +56,8 @@ export function addRunCommand(program: Command): Command {
     .option('--output <file>', 'write the results to a file that a spreadsheet opens')
     .option('--dry-run', 'print the first request and the forecast; send nothing')
     .addOption(new Option('--format <format>', 'how to print the results').choices(['csv', 'jsonl']).default('csv'))
+    .option('--only-new', 'leave out the rows that an earlier file of this name had')
+    .addOption(new Option('--send-all', 'send those rows too').conflicts('onlyNew'))
     .option('--retry-failed', 'send failed rows again, except those whose call may have taken effect')
     .addOption(new Option('--retry-unknown', 'as --retry-failed, and send those too').implies({ retryFailed: true }))
     .addOption(

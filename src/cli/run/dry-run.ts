@@ -21,7 +21,7 @@ export async function describeRun(
   rowCount: number,
   declared: Map<string, SharedLimitSettings>,
 ): Promise<string> {
-  const { line, values } = await firstRow(rows);
+  const { line, values } = await firstRow(rows.rowCount > 0 ? rows : { ...rows, leftOut: undefined });
   const sections = [[describeColumns(rows)]];
   for (const step of steps.filter((node) => actionOf(node)?.preview !== undefined)) {
     const { method, url, headers, body } = await engine.steps.preview(workflowId, step.action_instance_id, { values });

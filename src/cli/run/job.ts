@@ -1,5 +1,6 @@
 import type { Progress } from './progress';
 import type { RowsFile } from './rows-file';
+import type { Choice } from './run-name';
 import type { RunOptions } from './run-options';
 import type { Session } from './session';
 import type { WorkflowFile } from './workflow-file';
@@ -16,6 +17,8 @@ export interface Job extends Session {
   rows: RowsFile;
   /** The column that `unique_by` names. */
   unique?: UniqueColumn;
+  /** Set if there is a choice to note: see earlier-files.ts. */
+  choice?: Choice;
   options: RunOptions;
   stdout: NodeJS.WriteStream;
   progress: Progress;

@@ -9,10 +9,6 @@ import { rowsTaken, uniqueNameOf } from './unique-by';
 import { count, plural } from './wording';
 import { badFile } from './workflow-file';
 
-const WOULD_SEND_AGAIN =
-  'this name was run before with another file, so a row that is in both would be sent twice. To send only new rows, ' +
-  'add "unique_by" and run it on that file first. To send every row, add --restart, or change the name.';
-
 export interface Plan {
   /** The stored run that it goes on with. With none, it starts afresh. */
   kept?: Sheet;
@@ -21,14 +17,10 @@ export interface Plan {
 }
 
 export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise<Plan> {
-  const { rows, unique, options } = job;
+  const { rows, unique } = job;
   const rowsToSend = rowsTaken(job);
   const afresh = { rowsToSend, messages: [`New run: ${plural(rowsToSend, 'row')} through ${chainOf(steps)}.`] };
-  if (!stored) {
-    // A run that a dry run has left unread is this file's own.
-    if (job.isNameKnown && !job.isUnread && !options.restart) throw badFile(job.workflow.path, [WOULD_SEND_AGAIN]);
-    return afresh;
-  }
+  if (!stored) return afresh;
   // A run that has not been taken over yet has no unique column.
   if (unique && (await uniqueNameOf(stored))) return planNewRows(job, steps, stored, unique);
 

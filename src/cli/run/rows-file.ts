@@ -19,6 +19,8 @@ export interface RowsFile {
   sha256: string;
   /** Of each chunk of bytes, so that a second reading finds a change before it gives a row from it. */
   chunkDigests: string[];
+  /** The places, from 0, of rows that the run does not take. They are neither counted nor read again. */
+  leftOut?: Set<number>;
   rowCount: number;
   columnNames: string[];
 }
@@ -60,7 +62,7 @@ export async function checkRowsFile(path: string, encoding: string, progress: Pr
 }
 
 /** Reads a checked file again. Gives only rows that were checked, and throws where the file has changed since. */
-export async function* rowsOf({ path, encoding, chunkDigests }: RowsFile): AsyncGenerator<FileRow> {
+export async function* rowsOf({ path, encoding, chunkDigests, leftOut }: RowsFile): AsyncGenerator<FileRow> {
   const changed = () => badFile(path, ['the file changed while it was being read.']);
   async function* unchanged() {
     let index = 0;
@@ -70,7 +72,9 @@ export async function* rowsOf({ path, encoding, chunkDigests }: RowsFile): Async
     }
     if (index < chunkDigests.length) throw changed();
   }
-  for await (const rows of read(path, unchanged(), { encoding })) yield* rows;
+  let place = 0;
+  for await (const rows of read(path, unchanged(), { encoding }))
+    yield* leftOut ? rows.filter(() => !leftOut.has(place++)) : rows;
 }
 
 async function* read(path: string, chunks: AsyncGenerator<Buffer>, options: ReadOptions): AsyncGenerator<FileRow[]> {

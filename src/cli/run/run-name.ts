@@ -1,7 +1,19 @@
 import { join } from 'node:path';
 import { digestOf } from '../../engine/adding/digest';
 import type { Program } from '../../plugin/action';
-import { Store, type Area, type StoreOptions } from '../../store/store';
+import { asList, Store, type Area, type StoreOptions } from '../../store/store';
+
+/** Which of a file's rows its run takes. */
+export type Choice = 'all' | 'only-new';
+
+export interface KnownName {
+  /** That of its run with `unique_by`. */
+  area?: Area;
+  /** The rows of its files have been noted. */
+  hasFiles: boolean;
+  /** What was chosen when the present file was first run. */
+  choice?: Choice;
+}
 
 /**
  * What a namespace remembers of a workflow's name. A run with `unique_by` stays in the area of its first file, and is
@@ -12,20 +24,30 @@ export class RunName {
   private readonly store: Store;
   private readonly call: Program;
 
-  constructor(options: StoreOptions, name: string) {
+  /** `file` is the area of the run of this name and the present rows file. */
+  constructor(options: StoreOptions, name: string, file: Area) {
     this.digest = digestOf(name);
     this.store = new Store(options, 'run-names');
-    this.call = this.store.program([join(__dirname, 'run-names.lua')]);
+    const program = this.store.program([join(__dirname, 'run-names.lua')]);
+    this.call = (operation, args) => program(operation, { name: this.digest, file, ...args });
   }
 
-  /** Undefined if no run has had the name. `area` is that of its run with `unique_by`. */
-  async read(): Promise<{ area?: Area } | undefined> {
-    const area = await this.call<Area | '' | false>('name.read', { name: this.digest });
-    return area === false ? undefined : { area: area || undefined };
+  /** Undefined if no run has had the name. */
+  async read(): Promise<KnownName | undefined> {
+    return (await this.call<KnownName | false>('name.read')) || undefined;
   }
 
-  async note(area?: Area): Promise<void> {
-    await this.call('name.note', { name: this.digest, area });
+  async note(area?: Area, choice?: Choice): Promise<void> {
+    await this.call('name.note', { area, choice });
+  }
+
+  async noteRows(digests: string[]): Promise<void> {
+    await this.call('name.noteRows', { digests });
+  }
+
+  /** The places in `digests` of the rows that another file had first. */
+  async amongOtherFiles(digests: string[]): Promise<number[]> {
+    return asList(await this.call<number[]>('name.amongOtherFiles', { digests }));
   }
 
   close(): void {

@@ -8,4 +8,6 @@ export interface RunOptions extends StoreOptions {
   retryFailed?: boolean;
   retryUnknown?: boolean;
   restart?: boolean;
+  onlyNew?: boolean;
+  sendAll?: boolean;
 }

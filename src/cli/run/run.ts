@@ -7,6 +7,7 @@ import type { Terminal } from '../terminal';
 import { chainProblems, withCheckedSteps } from './check';
 import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
+import { heedEarlierFiles } from './earlier-files';
 import { FileRows } from './file-rows';
 import type { Job } from './job';
 import { checkOutputFile, writeOutputFile } from './output-file';
@@ -61,9 +62,9 @@ export async function run(
   signal.addEventListener('abort', () => progress.say(STOPPING));
   let engine: Engine | undefined;
   try {
-    return await withSession(options, { workflow, rows }, progress, (session) => {
+    return await withSession(options, { workflow, rows }, progress, async (session) => {
       engine = session.engine;
-      const job = { ...session, workflow, rows, unique, options, stdout, progress, signal };
+      const job = await heedEarlierFiles({ ...session, workflow, rows, unique, options, stdout, progress, signal });
       return options.dryRun ? dryRun(job) : send(job);
     });
   } catch (error) {
@@ -133,9 +134,11 @@ async function send(job: Job): Promise<number> {
   for (const message of messages) progress.say(message);
 
   if (options.restart) await forgetFileRun(job);
+  // The choice goes first, since a run that is stored with none takes every row.
+  if (!unique) await job.noteName(job.choice);
   const sheet = kept ?? (await createRun(engine, workflow.name, steps, rows, signal));
   if (unique && !kept) await makeUnique(sheet, rows, unique);
-  await job.noteName();
+  if (unique) await job.noteName();
   let stoppedBecause: string | undefined;
   if (rowsToSend > 0) {
     await declareLimits(engine, workflow, progress);

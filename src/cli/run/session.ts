@@ -12,7 +12,7 @@ import type { RunOptions } from './run-options';
 import type { Progress } from './progress';
 import type { RowsFile } from './rows-file';
 import { lockRun } from './run-lock';
-import { RunName } from './run-name';
+import { RunName, type Choice, type KnownName } from './run-name';
 import { usesSharedLimit } from './shared-limits';
 import type { WorkflowFile } from './workflow-file';
 
@@ -20,10 +20,11 @@ export interface Session {
   engine: Engine;
   /** A dry run has left a stored run unread, because reading it would take a migration. */
   isUnread: boolean;
-  /** A run has had this name before. */
-  isNameKnown: boolean;
+  name: RunName;
+  /** Set if a run has had this name before. */
+  known?: KnownName;
   /** Remembers the name, and with `unique_by` that this is its run. */
-  noteName(): Promise<void>;
+  noteName(choice?: Choice): Promise<void>;
   /** Set if the run has `unique_by`, and another may be stored under its name and this very file. */
   openFileRun?: () => Promise<Pick<Session, 'engine' | 'isUnread'>>;
 }
@@ -58,17 +59,18 @@ export async function withSession<T>(
       return { engine, isUnread: state === 'old' };
     }
 
-    const name = new RunName({ connection, namespace, keepsFormat: dryRun }, workflow.name);
+    const filePlace = placeOf(namespace, workflow.name, rows.sha256);
+    const name = new RunName({ connection, namespace, keepsFormat: dryRun }, workflow.name, filePlace.area);
     undo.push(() => name.close());
     if (isByName && !dryRun) undo.push(await lockRun(connection, `${namespace}.name-${name.digest}`));
     const known = await name.read();
-    const filePlace = placeOf(namespace, workflow.name, rows.sha256);
     const place = { namespace, area: (isByName && known?.area) || filePlace.area };
     const hasFileRun = place.area !== filePlace.area && (await formatStateOf(connection, filePlace)) !== 'empty';
     return await work({
       ...(await open(place)),
-      isNameKnown: known !== undefined,
-      noteName: () => name.note(isByName ? place.area : undefined),
+      name,
+      known,
+      noteName: (choice) => name.note(isByName ? place.area : undefined, choice),
       openFileRun: hasFileRun ? () => open(filePlace) : undefined,
     });
   } catch (error) {

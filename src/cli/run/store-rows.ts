@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { hasCode, RowgateError } from '../../plugin/errors';
 import type { Values } from '../../plugin/values';
+import { rowDigest } from './earlier-files';
 import type { Job } from './job';
 import { rowsOf } from './rows-file';
 import type { Sheet } from './sheet';
@@ -54,6 +55,7 @@ async function* importRest(job: Job, sheet: Sheet): AsyncGenerator<number, void>
   for await (const batch of batchesFrom(job, first)) {
     const { rejected } = await sheet.patiently(async () => {
       if (offset === 0 && (await countStored()) !== first) throw new RowgateError('conflict', 'The count has changed.');
+      if (!unique) await job.name.noteRows(batch.map(rowDigest));
       return engine.rows.add(sheet.id, { rows: batch, run_after_add: 'all', import: { ...whole, offset } });
     });
     const [problem] = rejected.flatMap(({ errors }) => errors);

@@ -1,0 +1,57 @@
+/** Without `unique_by`, each file is a run of its own. This keeps a row that comes again from being sent unasked. */
+import { digestOf } from '../../engine/adding/digest';
+import { slug } from '../../plugin/slug';
+import { toText, type Values } from '../../plugin/values';
+import type { Job } from './job';
+import { findRun } from './prepare';
+import { rowsOf } from './rows-file';
+import { count, plural } from './wording';
+import { badFile } from './workflow-file';
+
+const DIGESTS_PER_SCRIPT = 1000;
+const CANNOT_TELL =
+  'this name was run before, with unique_by or by an earlier rowgate, so the rows that were sent cannot be told from ' +
+  'new ones. Add "unique_by" and run it on the earlier file first, or add --send-all to send every row.';
+
+/** Neither the order of the columns counts, nor an empty one, nor whether a number is quoted. */
+export function rowDigest(values: Values): string {
+  const cells = Object.entries(values).map(([name, value]) => [slug(name), toText(value).trim()]);
+  return digestOf(cells.filter(([, text]) => text !== '').sort());
+}
+
+/** The places in the file, from 0, of the rows that another file had first. */
+async function knownRows({ rows, name, signal }: Job): Promise<Set<number>> {
+  const known = new Set<number>();
+  const digests: string[] = [];
+  let place = 0;
+  for await (const { values } of rowsOf(rows)) {
+    const size = digests.push(rowDigest(values));
+    if (size < DIGESTS_PER_SCRIPT && place + size < rows.rowCount) continue;
+    signal.throwIfAborted();
+    for (const index of await name.amongOtherFiles(digests.splice(0))) known.add(place + index);
+    place += size;
+  }
+  return known;
+}
+
+/** Gives the job with the rows that it is to take, or throws if the user must choose. A run keeps its first choice. */
+export async function heedEarlierFiles(job: Job): Promise<Job> {
+  const { rows, options, known, progress } = job;
+  if (job.unique || job.isUnread) return job;
+  const isStored = !options.restart && (await findRun(job.engine, job.signal)) !== undefined;
+  if (isStored && known?.choice !== 'only-new') return job;
+  const sendsAll = !isStored && !options.onlyNew && (options.sendAll || options.restart);
+  if (!known || sendsAll) return { ...job, choice: 'all' };
+  if (!isStored && (known.area || !known.hasFiles)) throw badFile(job.workflow.path, [CANNOT_TELL]);
+
+  const leftOut = await knownRows(job);
+  if (leftOut.size === 0) return { ...job, choice: 'all' };
+  if (!isStored && !options.onlyNew) {
+    throw badFile(rows.path, [
+      `an earlier file under this name has sent, or still has waiting, ${count(leftOut.size)} of this file's ` +
+        `${plural(rows.rowCount, 'row')}. Add --only-new to leave those out, or --send-all to send them too.`,
+    ]);
+  }
+  progress.say(`Notice: ${rows.path}: left out ${plural(leftOut.size, 'row')} that an earlier file has.`);
+  return { ...job, choice: 'only-new', rows: { ...rows, leftOut, rowCount: rows.rowCount - leftOut.size } };
+}
