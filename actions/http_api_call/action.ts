@@ -6,6 +6,7 @@ import { CONNECT_WITHIN_MS } from '../../src/http/connect';
 import { resolveEndpoint } from './endpoint';
 import { INPUTS, repeatedHeaders, repeatedKeys, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
+import { callWithToken, checkToken, replacedHeader, withBearer } from './oauth';
 import { callProblems } from './problems';
 import { refuseUnlessAllowed } from './refuse-host';
 import { buildRequest, previewRequest } from './request';
@@ -26,9 +27,10 @@ export const httpApiCall: Action<HttpInputs> = {
   schema,
   makesCall: true,
   check: repeatedKeys,
-  warn: repeatedHeaders,
+  warn: (inputs) => [...repeatedHeaders(inputs), ...replacedHeader(inputs)],
   problems: callProblems,
-  preview: previewRequest,
+  preview: (inputs, lookup, callId) => previewRequest(withBearer(inputs), lookup, callId),
+  checkAccess: checkToken,
   longestRunMs: (inputs) => CONNECT_WITHIN_MS + timeoutMsOf(inputs),
 
   hostOf(inputs, lookup) {
@@ -41,13 +43,16 @@ export const httpApiCall: Action<HttpInputs> = {
   },
 
   async run(inputs, context) {
-    const { lookup, callId, depart } = context;
+    const { lookup, callId } = context;
     const secrets = new Secrets(context.secrets, lookup);
     try {
-      const request = buildRequest(inputs, secrets.lookupWith(lookup), callId);
-      if (request.isHostFromRow) refuseUnlessAllowed(inputs, secrets.lookupWith(lookup), context.earlierHosts());
-      if (request.basicToken) secrets.add(request.basicToken);
-      const result = await send(request, timeoutMsOf(inputs), depart);
+      const result = await callWithToken(inputs, context, secrets, (inputs, lookup, depart) => {
+        const request = buildRequest(inputs, lookup, callId);
+        if (request.isHostFromRow) refuseUnlessAllowed(inputs, lookup, context.earlierHosts());
+        if (request.basicToken) secrets.add(request.basicToken);
+        return send(request, timeoutMsOf(inputs), depart);
+      });
+      if (result.type === 'retry') return result;
       const length = result.type === 'reply' ? result.text.length : 0;
       return await inTurnIfHeavy(length, () => judge(result, inputs, context, secrets));
     } catch (error) {

@@ -1,6 +1,13 @@
 /** Fills in `endpoint` so that row text cannot change the shape of the URL. */
 import { RowgateError, show } from '../../src/plugin/errors';
-import { parseTemplate, resolveText, valueOf, type Lookup, type TemplatePart } from '../../src/plugin/references';
+import {
+  parseTemplate,
+  isFromSettings,
+  resolveText,
+  valueOf,
+  type Lookup,
+  type TemplatePart,
+} from '../../src/plugin/references';
 import { toText } from '../../src/plugin/values';
 
 const IN_AUTHORITY = /^https?:[/\\]*[^/\\?#]*$/i;
@@ -46,7 +53,7 @@ export function resolveEndpoint({ endpoint, method }: { endpoint: string; method
     const value = typeof part === 'string' ? part : toText(valueOf(part, lookup));
     const rest = parts.slice(index + 1);
     const namesHost = text === '' || (IN_AUTHORITY.test(text) && !isUserInfo(rest));
-    if (typeof part === 'string' || (namesHost && part.source === 'secret')) {
+    if (typeof part === 'string' || (namesHost && isFromSettings(part))) {
       text += value;
       withoutRowText += value;
       typed += value;

@@ -9,6 +9,7 @@ import { isEndpointTemplate } from './endpoint';
 import { stepReplyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
 import type { StepVerdict } from '../../src/http/replies/table';
 import { POLL_INPUTS, type PollInputs } from './poll';
+import { oauthKind, type OAuth } from './oauth-input';
 
 export interface Pair<Value = string> {
   name: string;
@@ -20,6 +21,7 @@ export type HttpInputs = PollInputs & {
   endpoint: string;
   query_params?: Pair[];
   headers?: Pair[];
+  oauth?: OAuth;
   body?: Pair<unknown>[];
   body_json?: Values | unknown[];
   body_format?: 'json' | 'form' | 'form_nested';
@@ -124,6 +126,12 @@ export const INPUTS: Record<string, InputDefinition> = {
     label: 'Headers',
     description:
       'Write {{secret.NAME}} for a token: it is read from the secrets folder or ROWGATE_SECRET_NAME, and never stored.',
+  },
+  oauth: {
+    ...oauthKind(pairsKind('pairs', {}, { type: 'string' })),
+    label: 'OAuth',
+    description:
+      'For an API whose tokens run out. rowgate gets a token, sends it with each call, and renews it in time.',
   },
   body: {
     ...pairsKind('json_pairs', {}, {}),

@@ -12,8 +12,8 @@ const CREDENTIAL_NAME = /auth(?!or(?!iz))|cookie|token$|secret|password|api[-_]?
 const isCredential = ({ name, value }: Pair) =>
   CREDENTIAL_NAME.test(name) && !referencesIn(value).some(({ source }) => source === 'input');
 
-export function holdsSecret({ endpoint, query_params, headers, body, body_json }: Partial<HttpInputs>): boolean {
-  if ([...(headers ?? []), ...(query_params ?? [])].some(isCredential)) return true;
+export function holdsSecret({ endpoint, query_params, headers, body, body_json, oauth }: Partial<HttpInputs>): boolean {
+  if (oauth || [...(headers ?? []), ...(query_params ?? [])].some(isCredential)) return true;
   return referencesIn([endpoint, query_params, headers, body, body_json]).some(({ source }) => source === 'secret');
 }
 

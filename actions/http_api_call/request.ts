@@ -1,7 +1,7 @@
 /** Builds the request for one row. */
 import type { RequestPreview } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
-import { resolveText, type Lookup } from '../../src/plugin/references';
+import { isFromSettings, resolveText, type Lookup } from '../../src/plugin/references';
 import { mapStrings } from '../../src/plugin/values';
 import { percentEncode, resolveEndpoint } from './endpoint';
 import type { HttpInputs, Pair } from './inputs';
@@ -11,7 +11,7 @@ import { buildBody } from './request-body';
 
 /** How the body is framed is the sender's business. */
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];
-const TYPED_SECRET = /(\{\{\s*secret\.[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}/g;
+const TYPED_SECRET = /(\{\{\s*(?:secret|oauth)\.[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}/g;
 
 export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?: string): Request {
   const { url, isHostFromRow } = resolveEndpoint(inputs, lookup);
@@ -58,13 +58,13 @@ export function previewRequest(inputs: HttpInputs, lookup: Lookup, callId?: stri
     return standIn;
   };
   // A word is no port and no start of a URL, so a secret in those places is moved to where a word may stand.
-  const start = /^\{\{\s*secret\./.test(inputs.endpoint) ? 'https://stand-in/' : '';
-  const endpoint = start + inputs.endpoint.replace(/:(?=\{\{\s*secret\.)/g, standInFor);
+  const start = /^\{\{\s*(secret|oauth)\./.test(inputs.endpoint) ? 'https://stand-in/' : '';
+  const endpoint = start + inputs.endpoint.replace(/:(?=\{\{\s*(?:secret|oauth)\.)/g, standInFor);
   // Nor is a word a number, so a secret's type is left out.
   const untyped = mapStrings({ ...inputs, endpoint }, (text) => text.replace(TYPED_SECRET, '$1}}')) as HttpInputs;
   const { method, url, headers, body, basicToken } = buildRequest(
     untyped,
-    (reference) => (reference.source === 'secret' ? standInFor(reference.text) : lookup(reference)),
+    (reference) => (isFromSettings(reference) ? standInFor(reference.text) : lookup(reference)),
     callId,
   );
   const restore = (text: string) => text.replace(/rowgate-\d+-stand-in/g, (word) => standIns.get(word) ?? word);

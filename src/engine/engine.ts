@@ -6,6 +6,8 @@ import { Store, type Area } from '../store/store';
 import { ACTIONS } from '../registry';
 import { ProxiedLimits } from '../gate/callers/proxied-limits';
 import { SharedLimitControls } from '../gate/shared/controls';
+import { tokensOf } from '../http/tokens/tokens';
+import { Access } from './access';
 import { Columns } from './columns';
 import { Context } from './context';
 import { LimiterControls } from './limiter-controls';
@@ -53,6 +55,7 @@ export class Engine {
   readonly workflows: Workflows;
   readonly columns: Columns;
   readonly steps: Steps;
+  readonly access: Access;
   readonly rows: Rows;
   readonly uniqueRows: UniqueRows;
   readonly runs: Runs;
@@ -79,6 +82,7 @@ export class Engine {
     this.columns = new Columns(context);
     this.sharedLimits = new SharedLimitControls(store);
     this.steps = new Steps(context, this.sharedLimits);
+    this.access = new Access(context);
     this.rows = new Rows(context);
     this.uniqueRows = new UniqueRows(context);
     this.runs = new Runs(context);
@@ -136,6 +140,7 @@ export class Engine {
 
   close(): Promise<void> {
     return (this.closing ??= this.stopWork().then(async () => {
+      await tokensOf(this.store).close();
       await this.alerts.close();
       this.store.close();
     }));

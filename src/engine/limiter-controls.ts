@@ -1,4 +1,5 @@
 import type { GateStatus } from '../gate/gate';
+import { tokensOf } from '../http/tokens/tokens';
 import type { Context } from './context';
 import { readReleases } from './releases';
 import type { ReleasesView } from './views';
@@ -34,6 +35,7 @@ export class LimiterControls {
   ): Promise<GateStatus> {
     const chain = await this.context.chain(workflowId);
     const gate = this.context.gateOf(chain.step(stepId));
+    if (paused === false) await tokensOf(this.context.store).forgetRefusals();
     if (paused !== undefined) await gate.setPaused(chain.keyOf(stepId), paused, keepsHolds);
     return gate.status(chain.keyOf(stepId));
   }

@@ -131,6 +131,8 @@ export function sheetApi(workflowId: string) {
     outputs: (stepId: string) => call<{ outputs: OutputView[] }>('GET', `${step(stepId)}/outputs`),
     preview: (stepId: string, rowId: string) =>
       call<RequestPreview>('POST', `${step(stepId)}/preview`, { row_id: rowId }),
+    tryToken: (stepId: string, rowId?: string) =>
+      call<{ ok: boolean; reason: string | null }>('POST', `${step(stepId)}/token`, { row_id: rowId }),
 
     limiter: (stepId: string) => call<LimiterStatus>('GET', `${step(stepId)}/limiter`),
     releases: (stepId: string) => call<ReleasesView>('GET', `${step(stepId)}/releases`),

@@ -55,7 +55,19 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   /** A `RowgateError` that it throws fails the cell with the error's message. */
   run(inputs: Inputs, context: RunContext): Outcome | Promise<Outcome>;
   preview?(inputs: Inputs, lookup: Lookup, callId?: string): RequestPreview;
+  /** Tries the step's credentials, and makes no call for a row. Undefined if it has none to try. */
+  checkAccess?(inputs: Partial<Inputs>, context: AccessContext): Promise<AccessCheck | undefined>;
 }
+
+export interface AccessContext {
+  store: ActionStore;
+  /** Of a row, for credentials that depend on one. */
+  lookup?: Lookup;
+  /** A token that is stored already will not do. */
+  mustBeNew: boolean;
+}
+
+export type AccessCheck = { type: 'ok' } | { type: 'refused' | 'unavailable' | 'needs row'; reason: string };
 
 /** Runs one operation of a script. Arguments and results travel as JSON, and hold no nulls. */
 export type Program = <Result>(operation: string, args?: object) => Promise<Result>;
@@ -64,6 +76,8 @@ export type Program = <Result>(operation: string, args?: object) => Promise<Resu
 export interface ActionStore {
   now(): Promise<number>;
   program(luaFiles: string[]): Program;
+  /** For errors of background work. */
+  report(error: unknown): void;
 }
 
 export interface RunContext {

@@ -15,7 +15,7 @@ const REFERENCES_LISTED = 20;
 /** References are held against `sources` only if those are given. */
 export function faultsOf(action: Action, inputs: Values, runIf?: ConditionGroup[], sources?: Sources): Problem[] {
   const ofInputs = Object.entries(action.inputs).flatMap(([name, input]) =>
-    faultsIn(name, input, inputs[name], sources),
+    faultsIn(name, input, inputs[name], sources && { ...sources, getsToken: inputs.oauth !== undefined }),
   );
   const isRefused = (name: string) => ofInputs.some(({ field, code }) => field === name && !isUnresolved({ code }));
   const validInputs = Object.fromEntries(Object.entries(inputs).filter(([name]) => !isRefused(name)));

@@ -11,8 +11,9 @@ export interface Feedback {
    * `refused`: it said "slow down". `pause`: it refuses every row, and waiting will not cure that.
    * `down`: a fault that may pass, or no reply. `rejected`: it answered, and the answer to this row is no.
    * `unknown`: a fault after which the call may have taken effect, so that its row has failed.
+   * `held`: no call can be made for `holdMs`, which says nothing of the destination.
    */
-  verdict: 'ok' | 'refused' | 'pause' | 'down' | 'rejected' | 'unknown';
+  verdict: 'ok' | 'refused' | 'pause' | 'down' | 'rejected' | 'unknown' | 'held';
   /** The wait that a refusal stated. */
   holdMs?: number;
   /** Any other reply can say that nothing of the allowance remains for so long. Only a shared limit holds for that. */
@@ -21,6 +22,8 @@ export interface Feedback {
   reason?: string;
   /** Why the row failed, if through no fault of its own. Ten in a row pause the lane. It quotes no reply. */
   failure?: string;
+  /** With `held` or `pause`: why no call was made, in words that a log may have. The slot is given back. */
+  whyNoCall?: string;
 }
 
 /** A call's connection, from the moment that it is asked for. */

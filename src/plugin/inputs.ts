@@ -16,6 +16,7 @@ export interface InputKind {
     | 'conditions'
     | 'json'
     | 'reply_rules'
+    | 'oauth'
     | 'picks';
   /** Completes the sentence "<name> must be …". */
   rule: string;

@@ -82,6 +82,9 @@ export function referencesIn(value: unknown): Reference[] {
   return found.filter(({ digits }) => digits === undefined).flatMap((one) => (one.entry ? [one, one.entry] : one));
 }
 
+/** A secret, or a text of the step's OAuth token. No row chooses its value, and no preview or error shows it. */
+export const isFromSettings = ({ source }: Reference) => source === 'secret' || source === 'oauth';
+
 export function lookupIn(scope: Scope): Lookup {
   return ({ source, path }) => {
     const values = own(scope, source);
@@ -136,7 +139,7 @@ function typedValueOf(reference: Reference, type: TypeName, lookup: Lookup, read
   if (type !== 'text' && typeof value === 'string' && value.trim() === '') return null;
   const typed = REFERENCE_TYPES[type].read(value, readNumber);
   if (typed !== undefined) return typed;
-  const got = reference.source === 'secret' ? '' : `; got ${show(value)}`;
+  const got = isFromSettings(reference) ? '' : `; got ${show(value)}`;
   throw new RowgateError('invalid_value', `${reference.text} must be ${REFERENCE_TYPES[type].rule}${got}.`);
 }
 

@@ -10,6 +10,8 @@ export interface Sources {
   /** Every step of the chain, by id. One with no `outputs` has whatever its reply holds. */
   steps: Map<string, { title: string; isEarlier: boolean; outputs?: string[] }>;
   readsSecrets: boolean;
+  /** The step has `oauth`. */
+  getsToken?: boolean;
 }
 
 /** The name that was probably meant, if one is near enough. */
@@ -36,6 +38,11 @@ export function whyUnresolved({ text, source, path }: Reference, sources: Source
   }
   if (source === 'secret') {
     return sources.readsSecrets && name ? undefined : 'A secret is read only by a call, and by its name.';
+  }
+  if (source === 'oauth') {
+    if (name === 'refresh_token') return 'The refresh token goes only to the token endpoint.';
+    if (sources.readsSecrets && sources.getsToken && name) return undefined;
+    return 'A token is read only by a call that has oauth, and by a name such as {{oauth.access_token}}.';
   }
   if (source === 'reply') return 'Only a reply rule reads the reply: its status, headers, body, text or warning.';
 

@@ -51,7 +51,9 @@ export function schemaProblems(action: Action, body: { inputs: Values }): Proble
     const [field] = path;
     if (ruleIndex !== undefined) brokenRules.add(Number(ruleIndex));
     else if (field !== undefined && problems.size < MAX_PROBLEMS) {
-      const input = path.length === 1 ? own(action.inputs, field) : undefined;
+      // An object with one field amiss is not quoted whole, since another field may hold a secret.
+      const isAboutField = ['required', 'additionalProperties'].includes(error.keyword);
+      const input = path.length === 1 && !isAboutField ? own(action.inputs, field) : undefined;
       const problem = input
         ? invalidValue(field, input.rule, error.data)
         : describeSchemaError(field, placeOf(path), error);

@@ -26,6 +26,12 @@ export const TIMINGS = {
   requestsAtCloseMs: 10_000,
   /** How long a script waits for a connection, and then for its reply. */
   redisTimeoutMs: 2500,
+  /** How long a released call waits for an OAuth token, before it goes back and its lane is held. */
+  tokenWaitMs: 1000,
+  /** How long a token endpoint may take to answer, before its reply counts as lost. */
+  tokenReplyMs: 60_000,
+  /** A renewal's lease has this much before that wait, to connect, and as much after it, to store the reply. */
+  tokenSlackMs: 12_000,
   /** How long a fetched reply that nobody reads keeps its place in flight. */
   unreadReplyMs: 30_000,
 };

@@ -115,6 +115,14 @@ export const stepRoutes = [
     data: object({ method: text, url: text, headers: mapOf(text), body: { type: ['string', 'null'] } }),
     handle: ({ engine, workflowId, stepId, body }) => engine.steps.preview(workflowId, stepId, body),
   }),
+  route<{ row_id?: string }>({
+    method: 'POST',
+    path: `${STEP}/token`,
+    summary: "Get a new OAuth token under a step's settings, and say only whether that worked",
+    body: object({}, { row_id: rowId }),
+    data: object({ ok: flag, reason: { type: ['string', 'null'] } }),
+    handle: ({ engine, workflowId, stepId, body }) => engine.access.tryStep(workflowId, stepId, body.row_id),
+  }),
   ...LIMITER_CONTROLS.map(([method, path, control, summary]) =>
     route({
       method,

@@ -62,7 +62,8 @@ export function describeColumns({ path, columnNames }: RowsFile): string {
   return `The columns of ${path} are ${references.join(', ')}${more > 0 ? ` and ${more} more` : ''}.`;
 }
 
-const aboutStep = (index: number, actionId: string, message: string) => `Step ${index + 1} (${actionId}): ${message}`;
+export const aboutStep = (index: number, actionId: string, message: string) =>
+  `Step ${index + 1} (${actionId}): ${message}`;
 
 export function chainProblems(steps: NodeView[]): NodeProblem[] {
   return steps.flatMap(({ action_id, problems }, index) =>

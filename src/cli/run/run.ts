@@ -20,6 +20,7 @@ import { withSession } from './session';
 import { declareLimits } from './shared-limits';
 import type { Sheet } from './sheet';
 import { storeAndSend } from './store-rows';
+import { getTokens } from './tokens';
 import {
   forgetFileRun,
   hasFileRun,
@@ -132,6 +133,7 @@ async function send(job: Job): Promise<number> {
   const { kept, rowsToSend, messages, problems } = await checkedPlan(job, steps, stored);
   for (const { message } of problems) progress.say(`Warning: ${message}`);
   for (const message of messages) progress.say(message);
+  if (rowsToSend > 0) await getTokens(job, steps);
 
   if (options.restart) await forgetFileRun(job);
   // The choice goes first, since a run that is stored with none takes every row.

@@ -117,8 +117,9 @@ export class RowRunner {
     else if ('keepsId' in outcome && outcome.keepsId) keepId(chain, step, row);
     const isPaced = need.type === 'has slot';
     const feedback = 'feedback' in outcome ? outcome.feedback : undefined;
-    if (feedback) this.context.tally.countCall(chain.keyOf(step.id), feedback, outcome.type === 'retry');
-    if (feedback && feedback.verdict !== 'ok') {
+    if (feedback && !feedback.whyNoCall)
+      this.context.tally.countCall(chain.keyOf(step.id), feedback, outcome.type === 'retry');
+    if (feedback && feedback.verdict !== 'ok' && feedback.verdict !== 'held') {
       const { verdict, holdMs, failure } = feedback;
       const about = { workflow_id: chain.id, step: step.id, row_id: row.id };
       this.context.log.info({ ...about, verdict, holdMs, failure }, 'a call did not succeed');
@@ -184,7 +185,7 @@ export class RowRunner {
   /** After a refusal the whole lane waits. After a failure only this row does, and stays in flight meanwhile. */
   private async retryInLane(step: Step, { waitMs, tries, feedback }: Retry): Promise<void> {
     const { writer } = this;
-    if (waitMs > 0 && feedback?.verdict !== 'refused' && feedback?.verdict !== 'pause') {
+    if (waitMs > 0 && !['refused', 'pause', 'held'].includes(feedback?.verdict ?? '')) {
       const waited = sleep(waitMs);
       this.setOpenCell(step, { status: 'rate_limited', ...tries, wakeAtMs: await this.timeIn(waitMs) });
       await writer.saveWithoutMove();

@@ -28,6 +28,8 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
   const update = (news: News): Effect => ['flight.update', updateOf(release, news)];
   let isRefused = false;
   let isPlainSuccess = false;
+  let hasCalled = false;
+  let isUnused = false;
   const flight: Flight = {
     limiterId,
     rowId,
@@ -51,6 +53,7 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
     },
     depart: async (opening) => {
       const goes = await depart(opening);
+      hasCalled ||= goes;
       if (goes) release.madeNoCall = undefined;
       return goes;
     },
@@ -58,12 +61,14 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
     end(how, together) {
       // The hold begins only with this save, and until then the gate would go on releasing. Halves must stay in order.
       if (how === 'again' && (isRefused || together)) releaser.turnBack(first);
+      if (how === 'again' && isUnused && !first.followers) return update({ how: 'undo' });
       return update({ how, together: first.followers && (together ?? false) });
     },
     mayEndLate: () => isPlainSuccess && !reading.capsFlights && !shared?.endsFreeRoom,
     freePlace: () => update({ freesPlace: true }),
     report(step, feedback, reply) {
-      isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause';
+      isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause' || feedback.verdict === 'held';
+      isUnused = feedback.whyNoCall !== undefined && !hasCalled;
       isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
       if (isRefused || feedback.verdict === 'unknown') departures.recall(release);
       const costs = release.shared && readCosts(release.shared.units, reply);

@@ -22,7 +22,9 @@ export function reportOf(store: Store, feedback: Feedback, call: { step?: string
     maxMs: BACKOFF_MAX_MS,
   };
   const status = /^HTTP \d+/.exec(feedback.reason ?? '')?.[0] ?? 'a refusal';
-  const cause = `The destination gave ${status}: ${feedback.verdict === 'pause' ? 'waiting will not cure it' : 'slow down'}.`;
+  const cause =
+    feedback.whyNoCall ??
+    `The destination gave ${status}: ${feedback.verdict === 'pause' ? 'waiting will not cure it' : 'slow down'}.`;
   // Lua's JSON reader refuses half a surrogate pair, which cutting a reply short can leave.
   return { ...feedback, reason: feedback.reason?.toWellFormed(), step, costs, cause, backoff };
 }

@@ -44,6 +44,8 @@ export function withoutBlankLines(draft: Draft, definitions: ActionInput[]): Dra
   for (const { name } of definitions.filter(hasPairs)) {
     if (inputs[name]) inputs[name] = (inputs[name] as Pair[]).filter((pair) => pair.name || pair.value);
   }
+  const oauth = inputs.oauth as { params?: Pair[] } | null | undefined;
+  if (oauth?.params) inputs.oauth = { ...oauth, params: oauth.params.filter((pair) => pair.name || pair.value) };
   return { ...draft, inputs };
 }
 

@@ -66,7 +66,7 @@ export function isOffered(entry: Entry, _index: number, entries: Entry[]): boole
 }
 
 export function isUpFront({ input, saved }: Entry, entries: Entry[]): boolean {
-  if (input.type === 'json') return isSet(saved);
+  if (input.type === 'json' || input.type === 'oauth') return isSet(saved);
   if (!NEEDS_SHARED_LIMIT.includes(input.name)) return input.required || isList(input) || input.name === 'shared_limit';
   return entries.some((entry) => entry.input.name === 'shared_limit' && isSet(entry.value));
 }

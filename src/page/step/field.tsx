@@ -5,6 +5,7 @@ import type { Step } from '../workflow/context';
 import { Conditions } from './conditions';
 import { type ConditionGroup, isList, type Pair } from './draft';
 import { inFormWords } from './messages';
+import { OAuthFields } from './oauth';
 import { Pairs } from './pairs';
 import { Picks } from './picks';
 import { ReferenceInput } from './reference-input';
@@ -37,7 +38,7 @@ export function Field(props: FieldProps) {
   const isRepeat = input.name === 'safe_to_repeat';
   const description = <small id={`${id}-description`}>{isRepeat ? REPEAT_DESCRIPTION : input.description}</small>;
 
-  if (isList(input) || ['conditions', 'reply_rules', 'picks'].includes(input.type)) {
+  if (isList(input) || ['conditions', 'reply_rules', 'picks', 'oauth'].includes(input.type)) {
     return (
       <fieldset class="field wide" aria-describedby={`${id}-description`}>
         <legend>{input.label}</legend>
@@ -81,6 +82,7 @@ export function Remarks({ step, input, remarks, onChange }: Omit<FieldProps, 'va
 function Items({ step, input: { type, label }, value = [], onChange }: FieldProps) {
   if (type === 'conditions') return <Conditions label={label} groups={value as ConditionGroup[]} onChange={onChange} />;
   if (type === 'reply_rules') return <ReplyRules rules={value as ReplyRule[]} onChange={onChange} />;
+  if (type === 'oauth' && step) return <OAuthFields step={step} value={value} onChange={onChange} />;
   if (type === 'picks' && step) return <Picks step={step} picks={value as Pair[]} onChange={onChange} />;
   return <Pairs label={label} pairs={value as Pair[]} allowsJson={type === 'json_pairs'} onChange={onChange} />;
 }

@@ -4,6 +4,27 @@ import type { ActionInput } from '../api';
 const PLACE = /^\w+(?:\.conditions)?((?:\[\d+\]\.?\w*)+)/;
 const QUOTED = /("(?:[^"\\]|\\.)*")/;
 
+/** The fields of `oauth`, as its form calls them. */
+export const OAUTH_LABELS = {
+  token_url: 'Token URL',
+  client_id: 'Client ID',
+  client_secret: 'Client secret',
+  refresh_token: 'Refresh token',
+  scope: 'Scope',
+  params: 'Further fields',
+  client_auth: 'Send the client ID and secret',
+};
+const OAUTH_FIELD = new RegExp(
+  `(?:^oauth\\.|(?<=needs |, ))(${Object.keys(OAUTH_LABELS).join('|')})(?:\\[(\\d+)\\]\\.(\\w+))?`,
+  'g',
+);
+
+function withOAuthLabels(message: string): string {
+  return message.replace(OAUTH_FIELD, (_, name: keyof typeof OAUTH_LABELS, index?: string, part?: string) =>
+    part ? `The ${part} of further field ${Number(index) + 1}` : OAUTH_LABELS[name],
+  );
+}
+
 /** "The name of line 1", "The variable of condition 1 in group 2". */
 function describePlace(path: string, input: ActionInput): string {
   const [first, ...inner] = [...path.matchAll(/\d+/g)].map(([index]) => Number(index) + 1);
@@ -18,7 +39,8 @@ function describePlace(path: string, input: ActionInput): string {
  * The API's messages speak of JSON bodies. Someone at a form knows an input by its label, and must not be told to put
  * quotation marks around a number.
  */
-export function inFormWords(message: string, inputs: ActionInput[]): string {
+export function inFormWords(said: string, inputs: ActionInput[]): string {
+  const message = said.startsWith('oauth') ? withOAuthLabels(said) : said;
   const subject = inputs.find(({ name }) => name === /^\w+/.exec(message)?.[0]);
   const place = PLACE.exec(message);
   const labelled = !subject

@@ -123,6 +123,8 @@ function feedback.apply(at, report, slotAt)
 
   if verdict == 'pause' then
     feedback.pause(at, report.reason or report.cause, report.cause)
+  elseif verdict == 'held' then
+    feedback.holdUntil(at, heldBy(at), now + report.holdMs, report)
   elseif verdict == 'unknown' then
     -- An outage fails all the calls that are in flight, in every lane, and must still end with no operator. So only a
     -- call that left after its lane's last hold counts towards a pause, and only towards its own lane's.
