@@ -153,7 +153,10 @@ export async function callWithToken(
     // A token can run out while its call waits for a connection, or for its turn.
     async (opening) => (await depart(opening)) && !isSpent(token),
   );
-  return (await needsNewToken(result, source, token, context)) ? { type: 'retry', waitMs: 0, tries } : result;
+  if (await needsNewToken(result, source, token, context)) return { type: 'retry', waitMs: 0, tries };
+  // A failed call can keep its id, and must have all its chances when it is run again.
+  if (result.type === 'reply') tokens.forgetRejections(context.callId);
+  return result;
 }
 
 export async function checkToken(

@@ -38,6 +38,10 @@ export class Tokens {
     return remember(this.rejections, callId, (this.rejections.get(callId) ?? 0) + 1);
   }
 
+  forgetRejections(callId: string): void {
+    this.rejections.delete(callId);
+  }
+
   noteSent(workflowId: string, stepKey: string, secrets: string[]): void {
     remember(this.sent, workflowId, this.sent.get(workflowId) ?? new Map<string, string[]>()).set(stepKey, secrets);
   }

@@ -74,7 +74,8 @@ end
 
 -- The limiter does not pace an excluded row, so what its call meets holds that row alone.
 local function settleExcluded(flight, report)
-  if not report or (report.verdict ~= 'refused' and report.verdict ~= 'pause') then return end
+  local verdict = report and report.verdict
+  if verdict ~= 'refused' and verdict ~= 'pause' and verdict ~= 'held' then return end
   flight.rare.asideUntil = store.now + (report.holdMs or report.backoff.startMs)
 end
 
