@@ -1,28 +1,11 @@
 /** A caller's side of lua/blame.lua. The gate weighs each refusal, and the instance keeps the parties between turns. */
 import type { StoreClock } from '../turn/store-clock';
 import type { Call } from './group';
+import type { Party, Refusal } from './turn';
 
 /** A lane that has had no refusal for this long is forgotten. */
 const REMEMBER_MS = 3_600_000;
 const MOST_LANES = 10_000;
-
-/** As blame.lua wrote it. It goes back whole. */
-export interface Party {
-  suspectAt?: number;
-  holdUntil?: number;
-  refusedAt?: number;
-}
-
-/** A `call` of blame.lua. */
-export interface Refusal {
-  rowId: number;
-  key: string;
-  row: Party;
-  lane: Party;
-  member?: Party;
-  laneAcceptedAt?: number;
-  isAlone: boolean;
-}
 
 export class Parties {
   private readonly calls = new WeakMap<Call, Party>();

@@ -7,13 +7,30 @@ import type { Units } from '../shared/rules';
 import { PRIORITIES } from '../shared/types';
 import { Channel } from '../turn/channel';
 import type { Report } from '../turn/reports';
-import type { Party, Refusal } from './parties';
 
 /** As slots.lua made it. It goes back whole. */
 export interface Slot {
   key: string;
   at: number;
   chargedAt?: number;
+}
+
+/** As blame.lua wrote it. It goes back whole. */
+export interface Party {
+  suspectAt?: number;
+  holdUntil?: number;
+  refusedAt?: number;
+}
+
+/** A `call` of blame.lua. */
+export interface Refusal {
+  rowId: number;
+  key: string;
+  row: Party;
+  lane: Party;
+  member?: Party;
+  laneAcceptedAt?: number;
+  isAlone: boolean;
 }
 
 /** What has become of a slot. */
