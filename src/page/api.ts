@@ -42,7 +42,6 @@ export interface Action {
   stops_rows: boolean;
   has_preview: boolean;
   inputs: ActionInput[];
-  schema: { $defs?: { operator?: { enum: string[] } } };
 }
 
 export interface Forecast {
@@ -77,7 +76,12 @@ interface Reply<Data> {
   errors?: Problem[];
 }
 
-async function send<Data>(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<Reply<Data>> {
+export async function send<Data>(
+  method: string,
+  path: string,
+  body?: unknown,
+  signal?: AbortSignal,
+): Promise<Reply<Data>> {
   const key = currentKey();
   let response: Response;
   let reply: Reply<Data>;

@@ -92,7 +92,9 @@ test('a renamed workflow goes by its new name among the members of a shared limi
 
   expect(await api.patch(`/workflows/${id}`, { name: ' New ' })).toMatchObject({ name: 'New' });
   expect(await api.patch(`/workflows/${id}`, {})).toMatchObject({ name: 'New' });
-  expect((await api.get('/shared-limits/crm')).status.members).toEqual([{ name: 'New: Rate Limiter', waiting: 0 }]);
+  expect((await api.get('/shared-limits/crm')).status.members).toMatchObject([
+    { name: 'New: Rate Limiter', waiting: 0 },
+  ]);
 });
 
 test('conditions hold for every row only if no row can miss them', () => {

@@ -6,13 +6,30 @@ import {
   expectText,
   field,
   limiter,
+  MIDDAY_ZONE,
   openScreen,
   openTab,
   openWorkflow,
   region,
   save,
   sharedServe,
+  sheetRow,
 } from './browser';
+
+/** Opens the form of a limit called crm that has these settings. */
+async function editLimit(settings: object) {
+  const { link, api } = sharedServe();
+  const before = await api.put('/shared-limits/crm', settings);
+  const page = await openTab(link);
+  await page.getByRole('link', { name: 'Shared limits' }).click();
+  await button(page, 'Edit').click();
+  const rule = (number: number) => page.getByRole('group', { name: `Rule ${number}` }).first();
+  async function saved() {
+    await page.getByRole('dialog').first().waitFor({ state: 'detached' });
+    return api.get('/shared-limits/crm');
+  }
+  return { page, before, rule, saved };
+}
 
 test('a limit is typed in plain words, corrected, paused, edited and deleted', async () => {
   const { link, api } = sharedServe();
@@ -138,4 +155,147 @@ test('the proxy URL and a curl line can be copied', async () => {
     await expectText(button(page, `Copy the ${label}`), 'Copied');
     expect(await page.evaluate('navigator.clipboard.readText()')).toBe(text);
   }
+});
+
+test('rules for each key, a cost in two parts and a reply rule are typed, and survive the next edit', async () => {
+  const { page, rule, saved } = await editLimit({ rules: [{ max: 20, per: 'second' }] });
+  await button(page, 'Add a rule').click();
+  await field(rule(2), 'How many').fill('2000');
+  await field(rule(2), 'Of what').fill('tokens');
+  await field(rule(2), 'A reply states its cost in').fill('usage.input');
+  await button(rule(2), 'Add a part of the cost').click();
+  await field(rule(2), 'Plus what it states in').fill('usage.output');
+  await field(rule(2), 'For whom').selectOption('for each key');
+  for (const [index, max] of ['15,000', 'many'].entries()) {
+    await button(rule(2), 'Give a key another number').click();
+    await field(rule(2), `Key ${index + 1}`).fill('acme');
+    await field(rule(2), `Number of key ${index + 1}`).fill(max);
+  }
+  await page.getByText('More options').click();
+  await button(page, 'Add a reply rule').click();
+  await field(page, 'Condition 1 value 1').fill('403');
+  await field(page, 'Then').selectOption('slow_down');
+  await button(page, 'Save changes').click();
+  await expectText(rule(2).getByRole('alert'), 'This rule names the key "acme" twice.');
+  await field(rule(2), 'Key 2').fill('<b>globex');
+  await button(page, 'Save changes').click();
+  await expectText(rule(2).getByRole('alert'), 'The number for "<b>globex" must be a whole number');
+  await page.screenshot({ path: '/tmp/lp-form.png' }); // SHOT
+  await page.setViewportSize({ width: 375, height: 900 }); // SHOT
+  await page.screenshot({ path: '/tmp/lp-narrow.png' }); // SHOT
+  await page.setViewportSize({ width: 1000, height: 600 }); // SHOT
+  await field(rule(2), 'Number of key 2').fill('5000');
+  await button(page, 'Save changes').click();
+
+  const { settings } = await saved();
+  expect(settings.rules[1]).toEqual({
+    ...{ max: 2000, per: 'minute', of: 'tokens', read_from: ['usage.input', 'usage.output'] },
+    ...{ per_key: true, max_by_key: { acme: 15_000, '<b>globex': 5000 } },
+  });
+  expect(settings.reply_rules).toMatchObject([
+    { if: [{ conditions: [{ variable: '{{reply.status}}', values: ['403'] }] }], then: 'slow_down' },
+  ]);
+  const rules = page.getByRole('list', { name: 'Rules' });
+  await expectText(rules, /0 used 2,000 tokens per minute for each key But .*<b>globex gets 5,000/);
+  expect(await rules.getByRole('progressbar').count()).toBe(1);
+  await page.screenshot({ path: '/tmp/lp-card.png' }); // SHOT
+
+  await button(page, 'Edit').click();
+  await button(page, 'Save changes').click();
+  expect((await saved()).settings).toEqual(settings);
+});
+
+test('a rule that gets a new count is saved with a warning', async () => {
+  const { page, rule, saved } = await editLimit({ rules: [{ max: 20, per: 'day' }] });
+  await field(rule(1), 'For whom').selectOption('for each key');
+  await button(page, 'Save changes').click();
+  await expectText(page.getByRole('dialog'), /Saved, with a warning Rule 1 .*count/);
+  await button(page, 'Done').click();
+  expect((await saved()).settings.rules).toEqual([{ max: 20, per: 'day', per_key: true }]);
+});
+
+test('one notice gives the cause that stands, through a hold, a Stop and a pause', async () => {
+  const { api } = sharedServe();
+  const destination = await startDestination(() => ({ status: 429, headers: { 'retry-after': '3600' }, body: 'Busy' }));
+  await api.put('/shared-limits/crm', { rules: [{ max: 20, per: 'second' }] });
+  const steps = [limiter({ shared_limit: 'crm' }), postTo(destination.url)];
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps }, numbered(2));
+  const notice = page.locator('.notice');
+  await sheet.post('/run-all');
+  await expectText(notice, /^Rate Limiter is holding rows back.*goes on by itself.*Busy Try now$/);
+  await page.screenshot({ path: '/tmp/lp-hold.png' }); // SHOT
+  await sheet.post('/stop');
+  await expectText(notice, /^[^.]* is on hold[^.]*\. Nothing waits now, and the hold ends .* End the hold$/);
+
+  await sheet.post('/run-all');
+  await api.post('/shared-limits/crm/pause');
+  await expectText(notice, /^The shared limit crm is paused\.[^.]*\. Resume crm$/);
+  const refused = destination.calls.length;
+  await button(notice, 'Resume crm').click();
+  await destination.received(refused + 1);
+
+  await page.getByRole('link', { name: 'Shared limits' }).click();
+  await expectText(region(page, 'crm'), /is holding calls back.*Busy Try now.*Pace On hold/);
+  destination.replyWith(() => {});
+  await button(page, 'Try now').click();
+  await page.goBack();
+  await expectText(sheetRow(page, 2), 'ok: true');
+});
+
+test("a day's rule that is used up is named on the sheet, on the card and in the preview", async () => {
+  const destination = await startDestination();
+  const rules = [
+    { max: 20, per: 'second' },
+    { max: 2, per: 'day', timezone: MIDDAY_ZONE },
+  ];
+  await sharedServe().api.put('/shared-limits/crm', { rules });
+  const steps = [limiter({ shared_limit: 'crm' }), postTo(destination.url)];
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps }, numbered(3));
+  await sheet.post('/run-all');
+  await expectText(page.locator('.notice'), /crm has used up its 2 calls per day\. .*by itself on .* at 00:00/);
+  await openScreen(page, 'Rate Limiter');
+  await expectText(region(page, 'Shared limit crm'), /Pace Stopped by 2 calls per day Next call .* at 00:00/);
+  await expectText(
+    region(page, 'What this rate means'),
+    /is through on .* the first goes on .* at 00:00, because crm has used up its 2 calls per day/,
+  );
+  await page.screenshot({ path: '/tmp/lp-day.png' }); // SHOT
+});
+
+test('a limit in use links to its steps, which are asked for a rate when they leave it', async () => {
+  const { link, api } = sharedServe();
+  await api.put('/shared-limits/crm', { rules: [{ max: 20, per: 'second' }] });
+  await api.build({ name: 'Leads', columns: ['n'], steps: [limiter({ shared_limit: 'crm', priority: 'low' })] });
+  const page = await openTab(link);
+  await page.getByRole('link', { name: 'Shared limits' }).click();
+  await button(page, 'Delete').click();
+  await expectText(page.getByRole('dialog'), /crm is in use.*a rate of its own/);
+  await page.screenshot({ path: '/tmp/lp-delete.png' }); // SHOT
+  await page.getByRole('dialog').getByRole('link', { name: 'Leads: Rate Limiter' }).click();
+
+  await field(page, 'Shared limit').selectOption('None');
+  await button(page, 'Save').click();
+  await expectText(page.getByRole('alert'), /^Type how many rows may go\./);
+  await field(page, 'Requests').fill('5');
+  await save(page);
+  expect((await api.get('/shared-limits/crm')).status.members).toEqual([]);
+});
+
+test("a slash after Proxy to keeps the proxy's address, and a real change asks first", async () => {
+  const { url } = await startDestination();
+  const { page, before, saved } = await editLimit({ rules: [{ max: 10, per: 'second' }], upstream: `${url}/v1` });
+  await field(page, 'Proxy to').fill(`${url}/v1/`);
+  await button(page, 'Save changes').click();
+  expect(await saved()).toMatchObject({ settings: { upstream: `${url}/v1/` }, proxy_url: before.proxy_url });
+
+  await button(page, 'Edit').click();
+  await field(page, 'Proxy to').fill(`${url}/v2`);
+  await button(page, 'Save changes').click();
+  await button(page, 'Cancel').click();
+  expect((await sharedServe().api.get('/shared-limits/crm')).proxy_url).toBe(before.proxy_url);
+  await button(page, 'Save changes').click();
+  await button(page, 'Save and change it').click();
+  const after = await saved();
+  expect(after.settings.upstream).toBe(`${url}/v2`);
+  expect(after.proxy_url).not.toBe(before.proxy_url);
 });

@@ -65,11 +65,15 @@ test('releases are charted against the limit, and running them again asks first 
   await destination.received(80);
 });
 
-test('a hold is announced with its end', async () => {
-  const { page } = await openPaced(FAST, 3, () => ({ status: 429, headers: { 'retry-after': '3600' } }));
+test('a hold is announced with its end, and Try now ends it', async () => {
+  const { page, destination } = await openPaced(FAST, 3, () => ({ status: 429, headers: { 'retry-after': '3600' } }));
   await button(page, 'Run all (3)').click();
   await expectText(page.getByRole('status'), /Rate Limiter is holding rows back.* goes on by itself at 1[34]:\d\d/);
   await expectText(sheetRow(page, 1), 'for a hold to end');
+
+  destination.replyWith(() => {});
+  await button(page, 'Try now').click();
+  await expectText(sheetRow(page, 3), 'ok: true');
 });
 
 test('a limiter that pauses itself says why, and Retry failures and Resume finish the job', async () => {

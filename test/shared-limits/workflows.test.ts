@@ -168,7 +168,9 @@ test('rows that wait for the shared limit say so, and go when it is raised', asy
   await sheet.addRows(numberedRows(3));
   await until(async () => destination.calls.length === 1 && (await status()).waiting === 2, 'the first call');
   expect((await sheet.rows())[1].cells.rate_limiter_1).toMatchObject({ waiting_for: 'shared_limit' });
-  expect((await status()).members).toEqual([{ name: 'Test: Rate Limiter', waiting: 2 }]);
+  expect((await status()).members).toEqual([
+    { name: 'Test: Rate Limiter', waiting: 2, workflow_id: expect.any(String), action_instance_id: 'rate_limiter_1' },
+  ]);
   await save(day(3));
   await sheet.finished();
 

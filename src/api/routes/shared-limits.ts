@@ -21,7 +21,7 @@ const status = object(
       items: { type: ['number', 'null'] },
       description: 'For each rule, or null if it is for each key. The whole is null under the per_key of the limit',
     },
-    members: listOf(object({ name: text, waiting: count })),
+    members: listOf(object({ name: text, waiting: count }, { workflow_id: text, action_instance_id: text })),
   },
   { warning: text },
 );

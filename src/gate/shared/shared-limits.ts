@@ -10,6 +10,7 @@ import { listOfNames, unitsStatedBy, type WaitingMember } from './changes';
 import { compile, midnightsOf, ruleId } from './rules';
 import { isForEachKey, windowMsOf, type SharedLimitSettings } from './settings';
 import type { MemberView, SharedLimitStatus, SharedLimitView } from './types';
+import { isSameUpstream } from './upstream';
 
 export interface Saved {
   settings: SharedLimitSettings;
@@ -71,7 +72,7 @@ export class SharedLimits {
       const saved = await change(old && { settings: old.settings, declared: old.declared });
       if (!saved) return;
       const { settings, declared } = saved;
-      const keepsToken = settings.upstream === old?.settings.upstream;
+      const keepsToken = isSameUpstream(settings.upstream, old?.settings.upstream);
       const proxyToken = keepsToken ? old?.proxyToken : settings.upstream && randomBytes(24).toString('base64url');
       const now = await this.store.now();
       const zones = settings.rules.flatMap(({ timezone }) => timezone ?? []);
@@ -108,7 +109,8 @@ export class SharedLimits {
     if (!reply) throw noSuchLimit(name);
     const names = asList(reply);
     if (names.length === 0) return;
-    throw new RowgateError('conflict', `The shared limit ${show(name)} is named by ${listOfNames(names)}.`);
+    const advice = 'Give each another shared limit or a rate of its own first.';
+    throw new RowgateError('conflict', `The shared limit ${show(name)} is named by ${listOfNames(names)}. ${advice}`);
   }
 
   /** Whether the limit is missing though nobody has removed it, as when Redis has come back empty. */
@@ -131,6 +133,12 @@ export class SharedLimits {
     const { settings, proxyToken } = JSON.parse(reply.stored) as LimitRecord;
     return { name, settings, status: statusOf(reply, settings), proxyToken };
   }
+}
+
+function describeMember({ name, waiting, area, id = '' }: MemberView): SharedLimitStatus['members'][number] {
+  if (area !== 'workflows') return { name, waiting };
+  const [workflow_id, action_instance_id] = id.split(':');
+  return { name, waiting, workflow_id, action_instance_id };
 }
 
 function statusOf(reply: StatusReply, settings: SharedLimitSettings): SharedLimitStatus {
@@ -159,7 +167,7 @@ function statusOf(reply: StatusReply, settings: SharedLimitSettings): SharedLimi
     next_slot_at: nextSlotAt > now && !isPaused ? isoTime(nextSlotAt) : null,
     learned_share: round(reply.share),
     used: settings.per_key ? null : used,
-    members: members.map(({ name, waiting }) => ({ name, waiting })),
+    members: members.map(describeMember),
     ...(warning && { warning }),
   };
 }

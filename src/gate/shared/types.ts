@@ -18,7 +18,8 @@ export interface SharedLimitStatus {
   learned_share: number;
   /** What each rule's window holds now. A rule for each key has null, and so has the whole under the limit's `per_key`. */
   used: (number | null)[] | null;
-  members: { name: string; waiting: number }[];
+  /** A step of one of the server's workflows has the two ids. */
+  members: { name: string; waiting: number; workflow_id?: string; action_instance_id?: string }[];
   warning?: string;
 }
 

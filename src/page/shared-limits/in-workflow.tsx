@@ -1,12 +1,12 @@
-/** A shared limit as the screens of a workflow show it. */
 import { linkTo, SHARED_LIMITS } from '../routes';
 import { ErrorNotice } from '../ui/notice';
-import { useSharedLimit } from './api';
-import { LimitNotices, LimitUse } from './card';
+import type { useSharedLimit } from './api';
+import { LimitUse } from './card';
+import { LimitNotices } from './notices';
 
 /** Beside the form of a limiter that names it. */
-export function SharedLimitPreview({ name }: { name: string }) {
-  const { data: limit, error } = useSharedLimit(name);
+export function SharedLimitPreview({ name, loaded }: { name: string; loaded: ReturnType<typeof useSharedLimit> }) {
+  const { data: limit, error, reload } = loaded;
   return (
     <section class="card preview shared-limit stack" aria-label={`Shared limit ${name}`}>
       <header class="line">
@@ -14,14 +14,8 @@ export function SharedLimitPreview({ name }: { name: string }) {
         <a href={linkTo(SHARED_LIMITS)}>See all</a>
       </header>
       <ErrorNotice error={error} />
-      {limit && <LimitNotices limit={limit} />}
+      {limit && <LimitNotices limit={limit} reload={reload} />}
       {limit && <LimitUse limit={limit} />}
     </section>
   );
-}
-
-/** Above a sheet whose rows wait for it. */
-export function SharedLimitNotices({ name }: { name: string }) {
-  const { data: limit } = useSharedLimit(name);
-  return limit ? <LimitNotices limit={limit} /> : null;
 }

@@ -4,7 +4,7 @@ import { type FieldProps, Remarks } from '../step/field';
 import { Icon } from '../ui/icon';
 import { useWorkflow } from '../workflow/context';
 import { type SharedLimit, useSharedLimits } from './api';
-import { describeRule } from './rules';
+import { describeRule, rulesOf } from './rules';
 import { SettingsDialog } from './settings-dialog';
 
 interface PickerProps extends FieldProps {
@@ -72,7 +72,7 @@ export function SharedLimitPicker(props: PickerProps) {
         {chosen && costHints(chosen, costs).map((hint) => <small class="warning">{hint}</small>)}
         <small>
           {chosen
-            ? `${chosen.settings.rules.map(describeRule).join(', and ')}, shared with all that use it. Leave Requests empty to go at that pace.`
+            ? `${rulesOf(chosen.settings).map(describeRule).join(', and ')}, shared with all that use it. Leave Requests empty to go at that pace.`
             : 'If other workflows or programs call the same API, let them all keep to one limit.'}
         </small>
       </div>

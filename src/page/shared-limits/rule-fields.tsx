@@ -1,5 +1,6 @@
 import { useId } from 'preact/hooks';
 import { IconButton } from '../ui/icon';
+import { PlanFields } from './plan-fields';
 import { CALLS, countsCalls, isDaily, type RuleDraft, TIME_UNITS } from './rules';
 
 const COMMON_UNITS = [CALLS, 'tokens', 'points', 'credits'];
@@ -7,15 +8,20 @@ const COMMON_UNITS = [CALLS, 'tokens', 'points', 'credits'];
 interface RuleFieldsProps {
   title: string;
   rule: RuleDraft;
+  /** The limit says so of every rule, which leaves this one no choice. */
+  isAlwaysForEachKey: boolean;
   problems: string[];
   onChange: (rule: RuleDraft) => void;
   onRemove?: () => void;
 }
 
 /** One rule, as a sentence with gaps: "At most 100 calls per 10 seconds". */
-export function RuleFields({ title, rule, problems, onChange, onRemove }: RuleFieldsProps) {
+export function RuleFields({ title, rule, isAlwaysForEachKey, problems, onChange, onRemove }: RuleFieldsProps) {
   const id = useId();
-  const bind = (key: keyof RuleDraft) => ({
+  const { paths, plans } = rule;
+  const setPaths = (paths: string[]) => onChange({ ...rule, paths });
+  const hasKeys = isAlwaysForEachKey || rule.per_key;
+  const bind = (key: 'max' | 'of' | 'length' | 'timeUnit' | 'timezone') => ({
     value: rule[key],
     autocomplete: 'off',
     spellcheck: false,
@@ -45,15 +51,45 @@ export function RuleFields({ title, rule, problems, onChange, onRemove }: RuleFi
               <option value={ending}>{Number(rule.length) > 1 ? `${word}s` : word}</option>
             ))}
           </select>
+        </span>
+        <span class="line whom">
+          <select
+            aria-label="For whom"
+            value={hasKeys ? 'each' : 'all'}
+            disabled={isAlwaysForEachKey}
+            onChange={(event) => onChange({ ...rule, per_key: event.currentTarget.value === 'each' })}
+          >
+            <option value="all">in all</option>
+            <option value="each">for each key</option>
+          </select>
           {onRemove && <IconButton icon="close" label={`Remove ${title}`} onClick={onRemove} />}
         </span>
       </div>
-      {!countsCalls(rule) && (
-        <label class="detail">
-          A reply states its cost in
-          <input {...bind('read_from')} placeholder="optional, e.g. usage.total_tokens" />
-        </label>
-      )}
+      {!countsCalls(rule) &&
+        paths.map((path, index) => (
+          <div class="detail">
+            <label for={`${id}-path-${index}`}>
+              {index === 0 ? 'A reply states its cost in' : 'Plus what it states in'}
+            </label>
+            <input
+              id={`${id}-path-${index}`}
+              value={path}
+              placeholder={index === 0 ? 'optional, e.g. usage.total_tokens' : 'e.g. usage.output_tokens'}
+              autocomplete="off"
+              spellcheck={false}
+              onInput={(event) => setPaths(paths.with(index, event.currentTarget.value))}
+            />
+            {index === 0 ? (
+              <IconButton icon="plus" label="Add a part of the cost" onClick={() => setPaths([...paths, ''])} />
+            ) : (
+              <IconButton
+                icon="close"
+                label={`Remove part ${index + 1}`}
+                onClick={() => setPaths(paths.toSpliced(index, 1))}
+              />
+            )}
+          </div>
+        ))}
       {isDaily(rule) && (
         <label class="detail">
           Starts again at midnight in
@@ -61,6 +97,7 @@ export function RuleFields({ title, rule, problems, onChange, onRemove }: RuleFi
           {suggest('zones', Intl.supportedValuesOf('timeZone'))}
         </label>
       )}
+      {hasKeys && <PlanFields plans={plans} onChange={(plans) => onChange({ ...rule, plans })} />}
       {problems.map((problem) => (
         <small class="error" role="alert">
           {problem}

@@ -1,12 +1,15 @@
 import { useId, useState } from 'preact/hooks';
+import { isSameUpstream } from '../../gate/shared/upstream';
 import { type ActionInput, ApiError, isConflict, type Problem } from '../api';
 import { useTask } from '../hooks';
+import { isSet } from '../step/draft';
 import { Field } from '../step/field';
 import { ChangedElsewhere } from '../ui/changed-elsewhere';
-import { Dialog } from '../ui/dialog';
+import { Confirm, Dialog, type Question } from '../ui/dialog';
 import { Icon } from '../ui/icon';
-import { ErrorNotice } from '../ui/notice';
+import { ErrorNotice, Notice } from '../ui/notice';
 import { type Settings, type SharedLimit, sharedLimitsApi } from './api';
+import { inRuleWords, isOfRule, problemsOfRule, repeatedKeys } from './problems';
 import { RuleFields } from './rule-fields';
 import { fromDraft, NEW_RULE, type RuleDraft, toDraft } from './rules';
 
@@ -26,25 +29,20 @@ const NAME = input('name', 'Name', 'string', 'Workflows, runs and programs know 
 const OPTIONS = [
   input('max_in_flight', 'Most in flight', 'number', 'The most calls under way at once.', '20'),
   input('upstream', 'Proxy to', 'string', 'Gives programs in any language a paced URL.', 'https://api.example.com'),
-  input('per_key', 'Each key has its own allowance', 'boolean', 'For one account for each customer.'),
+  input(
+    'per_key',
+    'Everything is for each key',
+    'boolean',
+    'Every rule, and the most in flight. For one account for each customer.',
+  ),
   input('learn', 'Learn from refusals', 'boolean', 'Drops to the pace that the destination accepts, and climbs back.'),
+  input(
+    'reply_rules',
+    'Reply rules',
+    'reply_rules',
+    'What a reply means, for all that use this limit. A step’s own reply rules come first.',
+  ),
 ];
-
-const RULE_PARTS: Record<string, string> = {
-  max: 'The number',
-  per: 'The length of time',
-  of: 'The unit',
-  read_from: 'The place in the reply',
-  timezone: 'The time zone',
-};
-
-function problemsOfRule(problems: Problem[], index: number): string[] {
-  return problems
-    .filter(({ message }) => message.startsWith(`rules[${index}]`))
-    .map(({ message }) =>
-      message.replace(/^rules\[\d+\]\.?(\w*)/, (_, part: string) => RULE_PARTS[part] ?? 'This rule'),
-    );
-}
 
 function changedLabels(before: Settings, after: Settings): string[] {
   const valueIn = (settings: Settings, name: string) => JSON.stringify(settings[name as keyof Settings]);
@@ -68,33 +66,59 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
   const [values, setValues] = useState<Record<string, unknown>>({ learn: true, ...limit?.settings });
   const [problems, setProblems] = useState<Problem[]>([]);
   const [unfolded, setUnfolded] = useState(Object.keys(limit?.settings ?? {}).length > 1);
+  const [question, ask] = useState<Question>();
+  const [warnings, setWarnings] = useState<Problem[]>([]);
   const task = useTask();
+  const hasKeys = (rule: RuleDraft) => values.per_key === true || rule.per_key;
   const rulesId = useId();
 
   async function save(revision?: string): Promise<void> {
-    const { name: typed = '', learn, per_key, ...others } = values;
+    const { name: typed = '', learn, per_key, reply_rules, ...others } = values;
     const name = limit?.name ?? (typed as string).trim();
     const refuseName = (message: string) => setProblems([{ field: 'name', code: 'invalid_value', message }]);
     if (/^\.{0,2}$/.test(name)) return refuseName('Give the limit a name, such as that of the API.');
     if (!limit && (await sharedLimitsApi.exists(name))) {
       return refuseName(`There is a shared limit called ${name} already.`);
     }
-    const flags = { per_key: per_key || undefined, learn: learn ? undefined : false };
+    const repeats = rules.flatMap((rule, index) => (hasKeys(rule) ? repeatedKeys(rule, index) : []));
+    if (repeats.length > 0) return setProblems(repeats);
+    const settings = {
+      ...others,
+      rules: rules.map((rule) => fromDraft(rule, hasKeys(rule))),
+      per_key: per_key || undefined,
+      learn: learn ? undefined : false,
+      reply_rules: isSet(reply_rules) ? reply_rules : undefined,
+    };
     try {
-      await sharedLimitsApi.save(name, { ...others, ...flags, rules: rules.map(fromDraft), revision });
+      const { warnings = [] } = await sharedLimitsApi.save(name, { ...settings, revision });
+      await onSaved(name);
+      if (warnings.length > 0) setWarnings(warnings);
+      else onClose();
     } catch (error) {
-      if (isConflict(error)) return setNewer(await sharedLimitsApi.get(name));
+      // A change that a member's waiting rows could not follow is a conflict too.
+      const current = isConflict(error) && (await sharedLimitsApi.get(name));
+      if (current && current.revision !== revision) return setNewer(current);
       if (!(error instanceof ApiError) || error.errors.length === 0) throw error;
       if (error.errors.some(({ field }) => OPTIONS.some((option) => option.name === field))) setUnfolded(true);
       return setProblems(error.errors);
     }
-    await onSaved(name);
-    onClose();
+  }
+
+  /** Programs that use the proxy stop working when its address changes. */
+  function saveOrAsk(over?: SharedLimit): void {
+    const [before, after] = [over?.settings.upstream, (values.upstream as string | undefined)?.trim()];
+    if (!before || isSameUpstream(before, after)) return task.start(() => save(over?.revision));
+    ask({
+      title: after ? 'Change the proxy’s address?' : 'Turn the proxy off?',
+      consequence: `Programs that reach ${before} through the proxy get a 404${after ? ' until you give them its new URL' : ''}.`,
+      verb: after ? 'Save and change it' : 'Save and turn it off',
+      act: () => save(over?.revision),
+    });
   }
 
   function submit(event: Event): void {
     event.preventDefault();
-    task.start(() => save(opened?.revision));
+    saveOrAsk(opened);
   }
 
   const forget = (field: string) => setProblems(problems.filter((problem) => problem.field !== field));
@@ -115,6 +139,24 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
     />
   );
 
+  if (warnings.length > 0) {
+    return (
+      <Dialog key="saved" title="Saved, with a warning" onClose={onClose}>
+        {warnings.map(({ message }) => (
+          <Notice tone="warning">{inRuleWords(message)}</Notice>
+        ))}
+        <footer class="line end">
+          <button class="primary" autofocus onClick={onClose}>
+            Done
+          </button>
+        </footer>
+      </Dialog>
+    );
+  }
+  const homeless = problems.filter(
+    (problem) => !isOfRule(problem) && ![NAME, ...OPTIONS].some(({ name }) => name === problem.field),
+  );
+
   return (
     <Dialog title={limit ? `Edit ${limit.name}` : 'New shared limit'} wide busy={task.busy} onClose={onClose}>
       <form class="stack limit-form" onSubmit={submit}>
@@ -126,6 +168,7 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
             <RuleFields
               title={`Rule ${index + 1}`}
               rule={rule}
+              isAlwaysForEachKey={values.per_key === true}
               problems={problemsOfRule(problems, index)}
               onChange={(changed) => changeRules(rules.with(index, changed))}
               onRemove={rules.length > 1 ? () => changeRules(rules.toSpliced(index, 1)) : undefined}
@@ -141,13 +184,16 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
           <summary>More options</summary>
           <div class="fields">{OPTIONS.map(draw)}</div>
         </details>
+        {homeless.map(({ message }) => (
+          <Notice tone="error">{message}</Notice>
+        ))}
         <ErrorNotice error={task.error} />
         {opened && newer && (
           <ChangedElsewhere
             what="shared limit"
             labels={changedLabels(opened.settings, newer.settings)}
             keepTheirs={onClose}
-            saveMine={() => task.start(() => save(newer.revision))}
+            saveMine={() => saveOrAsk(newer)}
           >
             Yours was not saved, because it would undo that change.
           </ChangedElsewhere>
@@ -158,6 +204,7 @@ export function SettingsDialog({ limit, onSaved, onClose }: SettingsDialogProps)
           </button>
         </footer>
       </form>
+      {question && <Confirm question={question} onClose={() => ask(undefined)} />}
     </Dialog>
   );
 }

@@ -1,10 +1,13 @@
 import type { LimiterStatus } from '../api';
 import { count, countOf, moment } from '../format';
 import { useLoad } from '../hooks';
-import { SharedLimitNotices } from '../shared-limits/in-workflow';
+import { useSharedLimit } from '../shared-limits/api';
+import { LimitNotices } from '../shared-limits/notices';
+import { usedUp } from '../shared-limits/stops';
 import { BarChart } from '../ui/bar-chart';
+import { HoldNotice } from '../ui/hold-notice';
 import { Icon } from '../ui/icon';
-import { ErrorNotice, Notice } from '../ui/notice';
+import { ErrorNotice, Notice, NoticeButton } from '../ui/notice';
 import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { chartReleases } from './releases';
 
@@ -15,44 +18,46 @@ interface LimiterProps {
   limiter: LimiterStatus;
 }
 
+/** The cause that stands between the rows and the destination, with the button that ends it. */
 export function LimiterNotice({ step, limiter }: LimiterProps) {
   const { api, apply, summary } = useWorkflow();
-  const task = useWorkflowTask();
+  const { data: shared, reload } = useSharedLimit(step.inputs.shared_limit as string | undefined);
   const { paused, paused_reason, paused_lanes, held_until, held_reason } = limiter;
+  const { title } = step;
+  const hasWaiting = limiter.waiting > 0;
+  const resume = () => apply(api.resume(step.action_instance_id)).then(reload);
   const advice = `No waiting row is lost. Mend the cause, then choose ${summary.rows.has_failures > 0 ? 'Retry failures and ' : ''}Resume.`;
-  const hold = held_until && (
-    <Notice tone="warning">
-      <strong>{step.title} is holding rows back</strong>, because the destination asked it to slow down or is failing.
-      It goes on by itself {moment(held_until)}. {held_reason && <samp>{held_reason}</samp>}
-    </Notice>
-  );
-  if (!paused && paused_lanes > 0) {
+  if (paused) {
     return (
-      <>
-        <Notice tone="error">
-          <strong>
-            {step.title} has paused the rows of {countOf(paused_lanes, 'key')}.
-          </strong>{' '}
-          The others go on. {advice} <samp>{paused_reason}</samp>
-          <button class="small" onClick={() => task.start(() => apply(api.resume(step.action_instance_id)))}>
-            <Icon name="play" /> Resume
-          </button>
-          <ErrorNotice error={task.error} />
-        </Notice>
-        {hold}
-      </>
+      <Notice tone={paused_reason ? 'error' : 'warning'}>
+        <strong>
+          {title} {paused_reason ? 'has paused itself.' : 'is paused.'}
+        </strong>{' '}
+        {paused_reason ? advice : 'Rows keep their places until you resume.'}
+        {paused_reason && <samp>{paused_reason}</samp>}
+        <NoticeButton act={resume}>Resume {title}</NoticeButton>
+      </Notice>
     );
   }
-  const sharedLimit = step.inputs.shared_limit as string | undefined;
-  if (!paused) return hold || (sharedLimit && <SharedLimitNotices key={sharedLimit} name={sharedLimit} />);
-  return paused_reason ? (
-    <Notice tone="error">
-      <strong>{step.title} has paused itself.</strong> {advice} <samp>{paused_reason}</samp>
-    </Notice>
-  ) : (
-    <Notice tone="warning">
-      <strong>{step.title} is paused.</strong> Rows keep their places until you resume.
-    </Notice>
+  // The end of a hold is no news while the shared limit stops the rows for longer.
+  const isOutlasted = shared && (shared.status.paused || (usedUp(shared)?.until ?? '') > (held_until ?? ''));
+  return (
+    <>
+      {paused_lanes > 0 && (
+        <Notice tone="error">
+          <strong>
+            {title} has paused the rows of {countOf(paused_lanes, 'key')}.
+          </strong>{' '}
+          {!shared?.status.paused && 'The others go on.'} {advice} <samp>{paused_reason}</samp>
+          <NoticeButton act={resume}>Resume</NoticeButton>
+        </Notice>
+      )}
+      {held_until && !isOutlasted ? (
+        <HoldNotice {...{ title, hasWaiting, resume }} held="rows" until={held_until} reason={held_reason} />
+      ) : (
+        shared && <LimitNotices limit={shared} reload={() => apply(reload())} hasWaiting={hasWaiting} />
+      )}
+    </>
   );
 }
 

@@ -1,7 +1,7 @@
 import type { FunctionComponent } from 'preact';
+import { OPERATORS } from '../../plugin/conditions';
 import { asText } from '../format';
 import { Icon, IconButton } from '../ui/icon';
-import { useWorkflow } from '../workflow/context';
 import type { Condition, ConditionGroup } from './draft';
 import { ReferenceInput } from './reference-input';
 
@@ -112,8 +112,6 @@ interface ConditionLineProps {
 }
 
 function ConditionLine({ name, condition, Variable, onChange, onRemove }: ConditionLineProps) {
-  // Every action with conditions publishes the same operators, and `run_if` takes them on any action.
-  const operators = useWorkflow().catalogue.find(({ schema }) => schema.$defs?.operator)!.schema.$defs!.operator!.enum;
   const values = condition.values ?? [];
   const setValues = (values: unknown[]) => onChange({ ...condition, values });
 
@@ -134,7 +132,7 @@ function ConditionLine({ name, condition, Variable, onChange, onRemove }: Condit
         value={condition.operator}
         onChange={(event) => setOperator(event.currentTarget.value)}
       >
-        {operators.map((operator) => (
+        {Object.keys(OPERATORS).map((operator) => (
           <option>{operator}</option>
         ))}
       </select>

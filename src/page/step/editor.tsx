@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { goTo } from '../routes';
+import { useSharedLimit } from '../shared-limits/api';
 import { SharedLimitPreview } from '../shared-limits/in-workflow';
 import { IconButton } from '../ui/icon';
 import { NameDialog } from '../ui/name-dialog';
@@ -20,6 +21,7 @@ export function StepEditor({ step }: { step: Step }) {
 
   const shown = { ...step.inputs, ...drafts[id]?.inputs };
   const sharedLimit = shown.shared_limit as string | undefined;
+  const shared = useSharedLimit(sharedLimit);
 
   const references = useReferences(steps.slice(0, index));
 
@@ -73,8 +75,8 @@ export function StepEditor({ step }: { step: Step }) {
         <References.Provider value={references}>
           <StepForm step={step} />
         </References.Provider>
-        {step.action.is_limiter && <RatePreview step={step} />}
-        {sharedLimit && <SharedLimitPreview key={sharedLimit} name={sharedLimit} />}
+        {step.action.is_limiter && <RatePreview step={step} limit={shared.data} />}
+        {sharedLimit && <SharedLimitPreview name={sharedLimit} loaded={shared} />}
         {step.action.has_preview && <RequestPreviewCard step={step} />}
       </div>
     </>

@@ -13,6 +13,14 @@ import { inFormWords } from './messages';
 const comesLate = (entry: Entry): number => Number(isWide(entry.input) || isAboutPolling(entry));
 const shortFirst = (a: Entry, b: Entry): number => comesLate(a) - comesLate(b);
 
+/** A limiter that leaves its shared limit may never have had a rate of its own. */
+function missingRate(step: Step, draft: Draft): Problem[] {
+  const { shared_limit, requests } = { ...step.inputs, ...draft.inputs };
+  if (!step.inputs.shared_limit || shared_limit || requests) return [];
+  const message = 'Type how many rows may go. With no shared limit, this step needs a rate of its own.';
+  return [{ field: 'requests', code: 'invalid_value', message }];
+}
+
 /** Nothing is saved while typing: a half-typed rate would apply to waiting rows at once. */
 export function StepForm({ step }: { step: Step }) {
   const { api, apply, drafts, setDraft } = useWorkflow();
@@ -49,6 +57,7 @@ export function StepForm({ step }: { step: Step }) {
     const sent = withoutBlankLines(typed, step.action.inputs);
     setDraft(id, () => sent);
     const { body, problems } = toBody(sent, step.action.inputs);
+    problems.push(...missingRate(step, sent));
     if (problems.length > 0) return report('error', problems);
     try {
       const { data: base, warnings = [] } = await apply(api.configure(id, body));
@@ -91,7 +100,12 @@ export function StepForm({ step }: { step: Step }) {
         setDraft(id, (current) => write(current ?? untouched, value));
         // A remark under another field may be about this one too, as a rate that is too high is about its period.
         setRemarks((all) =>
-          all.filter(({ field, message }) => field !== input.name && !message.split(/\W/).includes(input.name)),
+          all.filter(
+            ({ field, message }) =>
+              field !== input.name &&
+              !message.split(/\W/).includes(input.name) &&
+              !(input.name === 'shared_limit' && field === 'requests'),
+          ),
         );
       },
     };

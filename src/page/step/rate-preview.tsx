@@ -3,6 +3,8 @@ import { useState } from 'preact/hooks';
 import { ApiError, call, type Forecast } from '../api';
 import { countOf, duration, moment, readerZone } from '../format';
 import { useLoad } from '../hooks';
+import type { SharedLimit } from '../shared-limits/api';
+import { opensAt, usedUp } from '../shared-limits/stops';
 import { BarChart } from '../ui/bar-chart';
 import { Notice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
@@ -15,15 +17,28 @@ const MOST_DAYS_DRAWN = 31;
 /** A forecast starts from now, so it ages. */
 const FORECAST_EVERY_MS = 30_000;
 
-async function predict(inputs: Record<string, unknown>, rows: number) {
-  const at = new Date().toISOString();
+async function predict(inputs: Record<string, unknown>, rows: number, notBefore?: string) {
+  const now = new Date().toISOString();
+  const at = notBefore ?? now;
   const forecast = await call<Forecast>('POST', '/forecast', { inputs, arrivals: [{ at, rows }] });
   const zone = inputs.timezone as string | undefined;
-  return { ...forecast, rows, zone: zone?.trim(), startsLater: Date.parse(forecast.first_release_at) > Date.parse(at) };
+  return {
+    ...forecast,
+    rows,
+    zone: zone?.trim(),
+    startsLater: Date.parse(forecast.first_release_at) > Date.parse(now),
+  };
+}
+
+/** Ends the sentence "the first goes …". */
+function describeStart(when: string, limit?: SharedLimit): string {
+  if (limit?.status.paused) return `once ${limit.name} is resumed, and these times are as if that were now`;
+  const spent = limit && usedUp(limit);
+  return spent ? `${when}, because ${limit.name} has used up its ${spent.rules}` : when;
 }
 
 /** What the rate on the screen, saved or not, means for the rows still to go. */
-export function RatePreview({ step }: { step: Step }) {
+export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }) {
   const { drafts, summary, revision } = useWorkflow();
   const [typedRows, setTypedRows] = useState<string>();
   const rowsText = typedRows ?? String(summary.rows.pending + summary.rows.running || SAMPLE_ROWS);
@@ -38,9 +53,10 @@ export function RatePreview({ step }: { step: Step }) {
   if (inputs.shared_limit) inputs.cost = costs;
   const hasRate = step.action.inputs.every(({ name, required }) => !required || inputs[name]);
   const isComplete = (hasRate || Boolean(inputs.shared_limit)) && Number(rowsText) > 0;
+  const notBefore = limit && opensAt(limit);
   const { data, error } = useLoad(
-    async () => (isComplete ? predict(inputs, Number(rowsText)) : undefined),
-    [JSON.stringify(inputs), rowsText, revision],
+    async () => (isComplete ? predict(inputs, Number(rowsText), notBefore) : undefined),
+    [JSON.stringify(inputs), rowsText, revision, notBefore],
     { settleMs: 150, everyMs: FORECAST_EVERY_MS },
   );
 
@@ -81,7 +97,8 @@ export function RatePreview({ step }: { step: Step }) {
             }))}
           />
           <small>
-            If they start now, the first goes {data.startsLater ? moment(data.first_release_at, data.zone) : 'at once'}.{' '}
+            If they start now, the first goes{' '}
+            {describeStart(data.startsLater ? moment(data.first_release_at, data.zone) : 'at once', limit)}.{' '}
             {data.zone
               ? `Times and days are in ${data.zone}.`
               : `Times are on your clock (${readerZone()}), and days in UTC.`}

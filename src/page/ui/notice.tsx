@@ -1,4 +1,5 @@
 import type { ComponentChildren } from 'preact';
+import { useTask } from '../hooks';
 import { Icon } from './icon';
 
 export function Notice({ tone, children }: { tone: 'warning' | 'error'; children: ComponentChildren }) {
@@ -6,6 +7,19 @@ export function Notice({ tone, children }: { tone: 'warning' | 'error'; children
     <div class={`notice ${tone}`} role={tone === 'error' ? 'alert' : 'status'}>
       <Icon name="alert" />
       <div>{children}</div>
+    </div>
+  );
+}
+
+/** Ends what its notice tells of. */
+export function NoticeButton({ act, children }: { act: () => Promise<unknown>; children: ComponentChildren }) {
+  const task = useTask();
+  return (
+    <div class="line choices">
+      <button type="button" class="small" aria-disabled={task.busy} onClick={() => task.start(act)}>
+        <Icon name="play" /> {children}
+      </button>
+      {task.error && <span role="alert">{task.error.message}</span>}
     </div>
   );
 }
