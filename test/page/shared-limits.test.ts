@@ -180,10 +180,6 @@ test('rules for each key, a cost in two parts and a reply rule are typed, and su
   await field(rule(2), 'Key 2').fill('<b>globex');
   await button(page, 'Save changes').click();
   await expectText(rule(2).getByRole('alert'), 'The number for "<b>globex" must be a whole number');
-  await page.screenshot({ path: '/tmp/lp-form.png' }); // SHOT
-  await page.setViewportSize({ width: 375, height: 900 }); // SHOT
-  await page.screenshot({ path: '/tmp/lp-narrow.png' }); // SHOT
-  await page.setViewportSize({ width: 1000, height: 600 }); // SHOT
   await field(rule(2), 'Number of key 2').fill('5000');
   await button(page, 'Save changes').click();
 
@@ -198,7 +194,6 @@ test('rules for each key, a cost in two parts and a reply rule are typed, and su
   const rules = page.getByRole('list', { name: 'Rules' });
   await expectText(rules, /0 used 2,000 tokens per minute for each key But .*<b>globex gets 5,000/);
   expect(await rules.getByRole('progressbar').count()).toBe(1);
-  await page.screenshot({ path: '/tmp/lp-card.png' }); // SHOT
 
   await button(page, 'Edit').click();
   await button(page, 'Save changes').click();
@@ -214,6 +209,18 @@ test('a rule that gets a new count is saved with a warning', async () => {
   expect((await saved()).settings.rules).toEqual([{ max: 20, per: 'day', per_key: true }]);
 });
 
+test('a unit that waiting rows cannot state is refused, and not taken for a change made elsewhere', async () => {
+  const { page, rule } = await editLimit({ rules: [{ max: 20, per: 'second' }] });
+  const { api } = sharedServe();
+  await api.post('/shared-limits/crm/pause');
+  const sheet = await api.build({ name: 'Leads', columns: ['n'], steps: [limiter({ shared_limit: 'crm' })] });
+  await sheet.addRows(numbered(1));
+  await expectText(page.getByRole('list', { name: 'Members' }), '1 waiting');
+  await field(rule(1), 'Of what').fill('points');
+  await button(page, 'Save changes').click();
+  await expectText(page.getByRole('alert'), /Leads: Rate Limiter.* state no cost in "points"/);
+});
+
 test('one notice gives the cause that stands, through a hold, a Stop and a pause', async () => {
   const { api } = sharedServe();
   const destination = await startDestination(() => ({ status: 429, headers: { 'retry-after': '3600' }, body: 'Busy' }));
@@ -223,7 +230,6 @@ test('one notice gives the cause that stands, through a hold, a Stop and a pause
   const notice = page.locator('.notice');
   await sheet.post('/run-all');
   await expectText(notice, /^Rate Limiter is holding rows back.*goes on by itself.*Busy Try now$/);
-  await page.screenshot({ path: '/tmp/lp-hold.png' }); // SHOT
   await sheet.post('/stop');
   await expectText(notice, /^[^.]* is on hold[^.]*\. Nothing waits now, and the hold ends .* End the hold$/);
 
@@ -259,7 +265,6 @@ test("a day's rule that is used up is named on the sheet, on the card and in the
     region(page, 'What this rate means'),
     /is through on .* the first goes on .* at 00:00, because crm has used up its 2 calls per day/,
   );
-  await page.screenshot({ path: '/tmp/lp-day.png' }); // SHOT
 });
 
 test('a limit in use links to its steps, which are asked for a rate when they leave it', async () => {
@@ -270,7 +275,6 @@ test('a limit in use links to its steps, which are asked for a rate when they le
   await page.getByRole('link', { name: 'Shared limits' }).click();
   await button(page, 'Delete').click();
   await expectText(page.getByRole('dialog'), /crm is in use.*a rate of its own/);
-  await page.screenshot({ path: '/tmp/lp-delete.png' }); // SHOT
   await page.getByRole('dialog').getByRole('link', { name: 'Leads: Rate Limiter' }).click();
 
   await field(page, 'Shared limit').selectOption('None');

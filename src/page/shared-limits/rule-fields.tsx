@@ -65,6 +65,7 @@ export function RuleFields({ title, rule, isAlwaysForEachKey, problems, onChange
           {onRemove && <IconButton icon="close" label={`Remove ${title}`} onClick={onRemove} />}
         </span>
       </div>
+      {hasKeys && <PlanFields plans={plans} onChange={(plans) => onChange({ ...rule, plans })} />}
       {!countsCalls(rule) &&
         paths.map((path, index) => (
           <div class="detail">
@@ -97,7 +98,6 @@ export function RuleFields({ title, rule, isAlwaysForEachKey, problems, onChange
           {suggest('zones', Intl.supportedValuesOf('timeZone'))}
         </label>
       )}
-      {hasKeys && <PlanFields plans={plans} onChange={(plans) => onChange({ ...rule, plans })} />}
       {problems.map((problem) => (
         <small class="error" role="alert">
           {problem}
