@@ -81,7 +81,9 @@ export function Remarks({ step, input, remarks, onChange }: Omit<FieldProps, 'va
 
 function Items({ step, input: { type, label }, value = [], onChange }: FieldProps) {
   if (type === 'conditions') return <Conditions label={label} groups={value as ConditionGroup[]} onChange={onChange} />;
-  if (type === 'reply_rules') return <ReplyRules rules={value as ReplyRule[]} onChange={onChange} />;
+  if (type === 'reply_rules') {
+    return <ReplyRules rules={value as ReplyRule[]} isOfStep={step !== undefined} onChange={onChange} />;
+  }
   if (type === 'oauth' && step) return <OAuthFields step={step} value={value} onChange={onChange} />;
   if (type === 'picks' && step) return <Picks step={step} picks={value as Pair[]} onChange={onChange} />;
   return <Pairs label={label} pairs={value as Pair[]} allowsJson={type === 'json_pairs'} onChange={onChange} />;

@@ -55,8 +55,16 @@ function ReplyPart({ label, value, onChange }: VariableProps) {
   );
 }
 
+interface ReplyRulesProps {
+  rules: ReplyRule[];
+  /** Only a step's row can ask again later, so a shared limit is not offered that. */
+  isOfStep: boolean;
+  onChange: (rules: ReplyRule[]) => void;
+}
+
 /** Each rule reads as a sentence: "When the status is 404, then count it as done". */
-export function ReplyRules({ rules, onChange }: { rules: ReplyRule[]; onChange: (rules: ReplyRule[]) => void }) {
+export function ReplyRules({ rules, isOfStep, onChange }: ReplyRulesProps) {
+  const verdicts = Object.entries(VERDICT_LABELS).filter(([verdict]) => isOfStep || verdict !== 'not_ready');
   return (
     <>
       {rules.map((rule, index) => (
@@ -82,7 +90,7 @@ export function ReplyRules({ rules, onChange }: { rules: ReplyRule[]; onChange: 
               onChange(rules.with(index, { ...rule, then: event.currentTarget.value as StepVerdict }))
             }
           >
-            {Object.entries(VERDICT_LABELS).map(([value, label]) => (
+            {verdicts.map(([value, label]) => (
               <option value={value}>{label}</option>
             ))}
           </select>
