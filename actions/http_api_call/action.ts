@@ -3,6 +3,7 @@ import type { Action } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
 import { inTurnIfHeavy } from '../../src/timing/heavy-work';
 import { CONNECT_WITHIN_MS } from '../../src/http/connect';
+import { batchReferenceProblems } from './batch-inputs';
 import { resolveEndpoint } from './endpoint';
 import { INPUTS, repeatedHeaders, repeatedKeys, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
@@ -26,8 +27,8 @@ export const httpApiCall: Action<HttpInputs> = {
     picks?.length ? picks.map(({ name }) => ({ name, type: 'json' })) : undefined,
   schema,
   makesCall: true,
-  check: repeatedKeys,
   warn: (inputs) => [...repeatedHeaders(inputs), ...replacedHeader(inputs)],
+  check: (inputs) => [...repeatedKeys(inputs), ...batchReferenceProblems(inputs)],
   problems: callProblems,
   preview: (inputs, lookup, callId) => previewRequest(withBearer(inputs), lookup, callId),
   checkAccess: checkToken,

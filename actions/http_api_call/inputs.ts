@@ -1,37 +1,39 @@
 import type { SchemaRule } from '../../src/plugin/action';
 import { invalidValue, show, type Problem } from '../../src/plugin/errors';
 import { booleanKind, cleaningText, selectKind, type InputDefinition, type InputKind } from '../../src/plugin/inputs';
-import { parseSettings } from '../../src/plugin/long-numbers';
 import { referencesIn } from '../../src/plugin/references';
-import { isNestedDeeperThan, isRecord, MAX_NESTING, toText, type Values } from '../../src/plugin/values';
+import { isRecord, toText, type Values } from '../../src/plugin/values';
 import { allowedHostsKind } from './allowed-hosts';
+import { BATCH_INPUTS, BATCH_RULES, type BatchInputs } from './batch-inputs';
 import { isEndpointTemplate } from './endpoint';
 import { stepReplyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
 import type { StepVerdict } from '../../src/http/replies/table';
 import { POLL_INPUTS, type PollInputs } from './poll';
 import { oauthKind, type OAuth } from './oauth-input';
+import { readJsonText } from './json-text';
 
 export interface Pair<Value = string> {
   name: string;
   value: Value;
 }
 
-export type HttpInputs = PollInputs & {
-  method: 'GET' | 'POST' | 'PATCH' | 'PUT' | 'DELETE';
-  endpoint: string;
-  query_params?: Pair[];
-  headers?: Pair[];
-  oauth?: OAuth;
-  body?: Pair<unknown>[];
-  body_json?: Values | unknown[];
-  body_format?: 'json' | 'form' | 'form_nested';
-  omit_empty?: boolean;
-  timeout?: string;
-  safe_to_repeat?: boolean;
-  reply_rules?: ReplyRule<StepVerdict>[];
-  pick_outputs?: Pair[];
-  allowed_hosts?: string[];
-};
+export type HttpInputs = PollInputs &
+  BatchInputs & {
+    method: 'GET' | 'POST' | 'PATCH' | 'PUT' | 'DELETE';
+    endpoint: string;
+    query_params?: Pair[];
+    headers?: Pair[];
+    oauth?: OAuth;
+    body?: Pair<unknown>[];
+    body_json?: Values | unknown[];
+    body_format?: 'json' | 'form' | 'form_nested';
+    omit_empty?: boolean;
+    timeout?: string;
+    safe_to_repeat?: boolean;
+    reply_rules?: ReplyRule<StepVerdict>[];
+    pick_outputs?: Pair[];
+    allowed_hosts?: string[];
+  };
 
 const DEFAULT_TIMEOUT_SECONDS = '30';
 
@@ -73,16 +75,6 @@ function pairsKind(type: 'pairs' | 'json_pairs', name: Values, value: Values): I
     clean: (pairs) => (Array.isArray(pairs) ? pairs.map(cleanPair) : pairs),
     references: (pairs) => referencesIn((pairs as Pair<unknown>[]).map((pair) => pair.value)),
   };
-}
-
-/** The body may also be given as JSON text. */
-function readJsonText(text: string): unknown {
-  try {
-    const json = parseSettings(text);
-    return isNestedDeeperThan(json, MAX_NESTING) ? undefined : json;
-  } catch {
-    return undefined;
-  }
 }
 
 const picksKind: InputKind = {
@@ -189,6 +181,7 @@ export const INPUTS: Record<string, InputDefinition> = {
     description: "The hosts that may be sent this step's secrets, where a row or a reply names the host. * allows any.",
     example: '*.example.com',
   },
+  ...BATCH_INPUTS,
 };
 
 const neverWith = (properties: Values): Values => ({
@@ -196,6 +189,7 @@ const neverWith = (properties: Values): Values => ({
 });
 
 export const RULES: SchemaRule[] = [
+  ...BATCH_RULES,
   {
     schema: neverWith({ body: { type: 'array', minItems: 1 }, body_json: {} }),
     problem: () => ({

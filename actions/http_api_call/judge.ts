@@ -4,18 +4,26 @@ import type { Values } from '../../src/plugin/values';
 import { judgeReply, startOf, waitStatedIn } from '../../src/http/replies/verdict';
 import { fateOf, oneMore, type Attempt, type History } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
-import { outputsOf, parseReply } from './outputs';
 import { pollOf } from './poll';
+import { outputsOf, parseReply, picksOf } from './outputs';
 import { ruledVerdict } from '../../src/http/replies/reply-rules';
 import { sharedRulesIn } from '../../src/http/replies/shared-rules';
 import type { Secrets } from './secrets';
 import type { Reply, Result } from '../../src/http/send';
 
-type Run = History & Pick<RunContext, 'lookup' | 'isRepeat' | 'sharedReplyRules'>;
+export type Run = History & Pick<RunContext, 'lookup' | 'isRepeat' | 'sharedReplyRules'>;
 
-export function judge(result: Result, inputs: HttpInputs, run: Run, secrets: Secrets): Outcome {
+/** For the reply to a batch, or one row's result in it. */
+interface InBatch {
+  json: unknown;
+  isOfRow?: boolean;
+  /** The reply is for many rows, so it is not copied into each. */
+  keepsOnlyPicks?: boolean;
+}
+
+export function judge(result: Result, inputs: HttpInputs, run: Run, secrets: Secrets, inBatch?: InBatch): Outcome {
   if (result.type === 'unsent') return { type: 'retry', waitMs: 0, tries: run.tries };
-  if (result.type === 'reply') return judgeAnswered(result, inputs, run, secrets);
+  if (result.type === 'reply') return judgeAnswered(result, inputs, run, secrets, inBatch);
 
   const mayHaveArrived = result.type !== 'unreachable';
   const what = mayHaveArrived ? 'gave no reply' : 'could not be reached';
@@ -24,14 +32,14 @@ export function judge(result: Result, inputs: HttpInputs, run: Run, secrets: Sec
   return fateOf({ verdict, feedback: { verdict: 'down', reason: summary }, summary, quote: '', mayHaveArrived }, run);
 }
 
-function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secrets): Outcome {
+function judgeAnswered(reply: Reply, inputs: HttpInputs, run: Run, secrets: Secrets, inBatch?: InBatch): Outcome {
   const { method, reply_rules = [], pick_outputs } = inputs;
   const { status, headers, text, flaw } = reply;
-  const json = parseReply(text);
+  const json = inBatch ? inBatch.json : parseReply(text);
   const mask = (text: string) => secrets.hideIn(text);
-  const picked = outputsOf(reply, json, pick_outputs);
+  const picked = (inBatch?.keepsOnlyPicks ? picksOf : outputsOf)(reply, json, pick_outputs);
   const judged = { method, status, headers, text, json };
-  const byTable = judgeReply(judged, { mask, isSafeToRepeat: isSafeToRepeat(inputs) });
+  const byTable = judgeReply(judged, { mask, isSafeToRepeat: isSafeToRepeat(inputs), isOfRow: inBatch?.isOfRow });
   const warning = byTable.warning ?? (byTable.name === 'complete' ? picked.warning : undefined);
   const rules = [...reply_rules, ...sharedRulesIn(run.sharedReplyRules)];
   const ruled = ruledVerdict(rules, { status, headers, body: json, text, warning }, run.lookup);

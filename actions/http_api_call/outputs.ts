@@ -39,3 +39,10 @@ export function outputsOf(reply: Reply, json: unknown, picks: Pair[] = []): { ou
   const paths = picks.map(({ value }) => value).join(' or ');
   return { outputs: { ...outputs, ...whole }, warning: `The reply has nothing at ${paths}.` };
 }
+
+/** The picked outputs and nothing else, even if none was found. */
+export function picksOf(reply: Reply, json: unknown, picks: Pair[] = []): { outputs: Values; warning?: string } {
+  if (picks.length === 0) return { outputs: {} };
+  const { outputs, warning } = outputsOf(reply, json, picks);
+  return { outputs: warning ? Object.fromEntries(picks.map(({ name }) => [name, null])) : outputs, warning };
+}

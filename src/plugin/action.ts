@@ -133,6 +133,18 @@ export type Outcome =
   /** `mayHaveArrived`: the call may have taken effect, and only a user who asks for that may have it made again. */
   | ({ type: 'fail'; error: string; tries?: Tries; mayHaveArrived?: boolean } & Unsuccessful);
 
+/** How one call for several rows went. */
+export interface BatchOutcome {
+  /** One for each row, in order. */
+  outcomes: Outcome[];
+  /** About the call as a whole. Absent if none was made. */
+  feedback?: Feedback;
+  /** Where a shared limit reads the call's true cost. */
+  reply?: unknown;
+  /** How the rows go again, if the call as a whole must. Otherwise each row's outcome is its own. */
+  again?: 'whole' | 'halves';
+}
+
 interface Unsuccessful {
   feedback?: Feedback;
   /** The call keeps its id until it succeeds, or `preview` gives another request, so that a repeat can be spotted. */

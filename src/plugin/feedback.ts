@@ -20,7 +20,10 @@ export interface Feedback {
   usedUp?: { forMs: number; isWholeSeconds: boolean };
   /** The status and the start of the reply, for `held_reason` and `paused_reason`. It can echo a row: never log it. */
   reason?: string;
-  /** Why the row failed, if through no fault of its own. Ten in a row pause the lane. It quotes no reply. */
+  /**
+   * Why the row failed, if through no fault of its own. Ten in a row pause the lane. It quotes no reply. An empty one
+   * is for a call that neither counts towards the ten nor starts the count anew.
+   */
   failure?: string;
   /** With `held` or `pause`: why no call was made, in words that a log may have. The slot is given back. */
   whyNoCall?: string;

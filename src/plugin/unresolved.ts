@@ -44,6 +44,7 @@ export function whyUnresolved({ text, source, path }: Reference, sources: Source
     if (sources.readsSecrets && sources.getsToken && name) return undefined;
     return 'A token is read only by a call that has oauth, and by a name such as {{oauth.access_token}}.';
   }
+  if (source === 'batch') return sources.readsSecrets ? undefined : 'Only a call with a batch_size has a batch.';
   if (source === 'reply') return 'Only a reply rule reads the reply: its status, headers, body, text or warning.';
 
   const step = sources.steps.get(source);

@@ -35,8 +35,8 @@ describe.each(ACTIONS.map((action) => [action.id, action] as const))('%s', (id, 
 
   test.each([[[[]]], [{ a: 1 }], [[null]], [[{ conditions: [null] }]]])('refuses %j for every input', async (junk) => {
     const errors = expectFailure(await send(id, allSetTo(junk)), 400);
-    // Any object or list is a body, so body_json is refused only when it clashes with body.
-    const isChecked = (name: string) => !name.startsWith('body_json');
+    // Any object or list is a body, so body_json is refused only when it clashes with body. An item is any JSON.
+    const isChecked = (name: string) => !/^(body_json|batch_item)/.test(name);
     expect([...new Set(errors)].filter(isChecked)).toEqual(
       names
         .filter(isChecked)

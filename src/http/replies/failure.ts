@@ -44,8 +44,8 @@ const isJsonRpc = (top: Map<string, unknown>) =>
   top.has('jsonrpc') || (top.size === 3 && ['id', 'result', 'error'].every((key) => top.has(key)));
 
 /** A record, such as a job's, may tell of an error although the call that fetched or made it has succeeded. */
-function holdsRecord(top: Map<string, unknown>): boolean {
-  const keys = isJsonRpc(top) ? DATA_KEYS : [...DATA_KEYS, ...ID_KEYS];
+function holdsRecord(top: Map<string, unknown>, isOfRow: boolean): boolean {
+  const keys = isOfRow || isJsonRpc(top) ? DATA_KEYS : [...DATA_KEYS, ...ID_KEYS];
   // A checker's `errors` are the answer that was asked for.
   const isCheckResult = typeof (top.get('valid') ?? top.get('isvalid')) === 'boolean';
   return isCheckResult || keys.some((key) => !isEmpty(top.get(key), FAILED));
@@ -57,7 +57,8 @@ function userErrorsIn({ data }: Values): unknown[] {
   return valuesUnder(mutations, /usererrors$/).filter((error) => !isEmpty(error, NO_ERROR));
 }
 
-export function failureIn(body: unknown): Failure | undefined {
+/** `isOfRow`: the body is one row's result in a batch, where an `id` only says which row has failed. */
+export function failureIn(body: unknown, isOfRow = false): Failure | undefined {
   if (!isRecord(body)) return undefined;
   const userErrors = userErrorsIn(body);
   if (userErrors.length > 0) return { error: { errors: userErrors }, hasData: true };
@@ -71,8 +72,23 @@ export function failureIn(body: unknown): Failure | undefined {
   const isDenied = flagSays(/^false$/i);
   if (!isDenied && !hasError && !says(top.get('status'), FAILED)) return undefined;
 
-  const hasData = holdsRecord(top);
+  const hasData = holdsRecord(top, isOfRow);
   if (!isDenied && (hasData || flagSays(/^(true|1)$/i) || says(top.get('status'), SUCCEEDED))) return undefined;
   const code = ['code', 'status', 'statuscode'].map((key) => error.get(key)).find((code) => says(code, /^[45]\d\d$/));
   return { error: body, hasData, status: hasData || !code ? undefined : Number(code) };
 }
+
+/** Such as `errors`, `numErrors`, `failed_count` and `UnprocessedItems`. */
+const FAILED_ROWS_KEY =
+  /^(num|total|has)?(errors?|failed|failures?|rejected|unprocessed)(put|entry|records?|items|rows)?(count)?$/;
+
+/** Whether the reply to a batch has any sign that rows have failed, even beside data or inside a list. */
+export function tellsOfFailedRows(body: unknown, depth = 0): boolean {
+  if (Array.isArray(body)) return body.some((item) => failureIn(item, true) || hasFailedStatus(item));
+  return [...fieldsOf(body)].some(
+    ([key, value]) =>
+      (FAILED_ROWS_KEY.test(key) && !isEmpty(value, NO_ERROR)) || (depth < 2 && tellsOfFailedRows(value, depth + 1)),
+  );
+}
+
+const hasFailedStatus = (result: unknown) => isRecord(result) && says(result.status, /^[45]\d\d$/);

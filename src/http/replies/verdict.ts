@@ -39,6 +39,8 @@ export interface JudgeOptions {
   isSafeToRepeat?: boolean;
   /** Takes secrets out of whatever is quoted. */
   mask?: (text: string) => string;
+  /** It is one row's result in the reply to a batch. */
+  isOfRow?: boolean;
   nowMs?: number;
 }
 
@@ -115,7 +117,7 @@ export function judgeReply(reply: Reply, options: JudgeOptions = {}): Verdict {
   const { ruled, mask = (text: string) => text, isSafeToRepeat = isSafeMethod(method) } = options;
   const headers = headerMap(reply.headers);
   const body = withErrorHeader(reply.json ?? parseBody(reply.text ?? '', headers.get('content-type')), headers);
-  const failure = isSuccess(status) ? failureIn(body) : undefined;
+  const failure = isSuccess(status) ? failureIn(body, options.isOfRow) : undefined;
   const isError = !isSuccess(status) || failure?.hasData === false;
   const said = complaintIn(isError || ruled === 'slow_down' ? body : undefined);
   const facts = { method, headers, said, reportsFailure: failure !== undefined, isSafeToRepeat };

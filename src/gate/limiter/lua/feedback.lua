@@ -141,7 +141,7 @@ function feedback.apply(at, report, slotAt)
       endStreak(limiter, step)
     end
   end
-  if report.failure and verdict ~= 'unknown' then
+  if report.failure and report.failure ~= '' and verdict ~= 'unknown' then
     countInLimiter(limiter, at.key, report)
     countInLane(at, trouble, report)
   end
