@@ -34,7 +34,7 @@ export async function describeRun(
   }
   const limits = new Map<string, SharedLimitSettings>();
   for (const name of limitsNamedBy(steps)) {
-    const settings = declared.get(name) ?? (await engine.sharedLimits.get(name)).settings;
+    const settings = declared.get(name) ?? (await engine.sharedLimits.settingsOf(name));
     limits.set(name, settings);
     sections.push([`Shared limit ${name}:`, `  ${JSON.stringify(settings)}`]);
   }

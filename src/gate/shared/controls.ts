@@ -41,6 +41,10 @@ export class SharedLimitControls {
     return this.dataOf(await this.stored.get(name));
   }
 
+  settingsOf(name: string): Promise<SharedLimitSettings> {
+    return this.stored.settingsOf(name);
+  }
+
   /** Creates the limit, or replaces its settings. */
   async configure(name: string, sent: unknown, revision?: string): Promise<SavedLimitData> {
     refuseIfAny([...checkLimitName(name), ...problemsOf(() => readSettings(sent))]);

@@ -56,6 +56,13 @@ export class SharedLimits {
     return view;
   }
 
+  /** Unlike the status, the settings can be read from a limit that has yet to be migrated. */
+  async settingsOf(name: string): Promise<SharedLimitSettings> {
+    const { stored } = await this.call<{ stored?: string }>('shared.read', { name });
+    if (stored === undefined) throw noSuchLimit(name);
+    return (JSON.parse(stored) as LimitRecord).settings;
+  }
+
   async list(): Promise<SharedLimitView[]> {
     const views = await Promise.all((await this.names()).map((name) => this.find(name)));
     return views.filter((view) => view !== undefined);
