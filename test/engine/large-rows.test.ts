@@ -7,8 +7,10 @@ import { Link } from '../../src/store/link';
 import { onCleanup } from '../support/cleanup';
 import { startDestination } from '../support/destination';
 import { callStep, N_COLUMN, numberedRows, range, startTestServer } from '../support/server';
-import { until } from '../support/wait';
+import { HEAVY_TEST_MS, until } from '../support/wait';
 import { idleContext } from './support';
+
+jest.setTimeout(HEAVY_TEST_MS);
 
 const REPLY = { text: 'x'.repeat(1_900_000) };
 

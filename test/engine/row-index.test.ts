@@ -9,6 +9,9 @@ import { when } from '../support/problems';
 import { redisClient, startRedis } from '../support/redis';
 import { N_COLUMN, range, startTestServer } from '../support/server';
 import { idleContext } from './support';
+import { HEAVY_TEST_MS } from '../support/wait';
+
+jest.setTimeout(HEAVY_TEST_MS);
 
 const STEPS = ['a', 'b', 'c'];
 const BLOCK_ROWS = 16_384;

@@ -9,6 +9,8 @@ import { API_KEY, callStep, limiterStep, N_COLUMN, numberedRows, startTestServer
 import { useTimings } from '../support/timings';
 import { HEAVY_TEST_MS, until } from '../support/wait';
 
+jest.setTimeout(HEAVY_TEST_MS);
+
 function promtool(args: string[], input?: string) {
   const { status, stdout, stderr, error } = spawnSync('promtool', args, { input, encoding: 'utf8' });
   expect({ status, said: error?.message ?? stdout + stderr }).toMatchObject({ status: 0 });

@@ -8,10 +8,15 @@ const NO_CREDIT = { status: 429, body: { error: { code: 'insufficient_quota' } }
 const teamsCsv = (teams: string) => `Row Number,Team\n${[...teams].map((team, n) => `${n + 1},${team}\n`).join('')}`;
 
 test('a hold is told once, in the words of the destination', async () => {
-  let refusals = 0;
-  const refusal = () => ({ status: 429, headers: { 'retry-after': '1' }, body: `easy now ${refusals}` });
-  const job = await startJob(1, () => (++refusals <= 2 ? refusal() : undefined));
-  const { code, stderr } = await job.run();
+  let [refusals, callsSinceTold] = [0, 0];
+  const refusal = () => ({ status: 429, headers: { 'retry-after': '1' }, body: `easy now ${++refusals}` });
+  // A busy run looks seldom and can miss a short hold. So the refusals go on until one is told, and once more.
+  const job = await startJob(1, () => {
+    if (run.output.stderr.includes('is held until')) callsSinceTold++;
+    return callsSinceTold <= 1 ? refusal() : undefined;
+  });
+  const run = job.start();
+  const { code, stderr } = await run.exited;
 
   expect(stderr.match(/rate_limiter_1 is held until .*: HTTP 429: easy now/g)).toHaveLength(1);
   expect(code).toBe(0);

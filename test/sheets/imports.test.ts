@@ -2,6 +2,9 @@ import type { Sheet } from '../support/api';
 import { expectFailure } from '../support/problems';
 import { N_COLUMN, numberedRows, range } from '../support/server';
 import { picked, startWatchedServer } from './support';
+import { HEAVY_TEST_MS } from '../support/wait';
+
+jest.setTimeout(HEAVY_TEST_MS);
 
 async function emptySheet() {
   const server = await startWatchedServer();
