@@ -18,7 +18,7 @@ const parkedOutputs = (releasedAtMs?: number) => ({
   released_at: releasedAtMs === undefined ? '' : isoTime(releasedAtMs),
 });
 
-type Inputs = PaceInputs & {
+export type Inputs = PaceInputs & {
   key?: string;
   exclude?: ConditionGroup[];
   shared_limit?: string;

@@ -8,6 +8,7 @@ const STATUS_BY_CODE: Record<string, number> = {
   not_found: 404,
   not_configured: 404,
   conflict: 409,
+  too_many_requests: 429,
   format_too_new: 503,
   store_unavailable: 503,
   store_forbidden: 503,
@@ -17,7 +18,7 @@ const STATUS_BY_CODE: Record<string, number> = {
 
 function fail(reply: FastifyReply, status: number, message: string, errors?: Problem[]): void {
   if (status === 401) reply.header('WWW-Authenticate', 'Bearer');
-  if (status === 503) reply.header('Retry-After', '1');
+  if (status === 429 || status === 503) reply.header('Retry-After', '1');
   void reply.status(status).send({ status, error: STATUS_CODES[status], message, ...(status === 400 && { errors }) });
 }
 

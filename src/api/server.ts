@@ -10,6 +10,7 @@ import { TIMINGS } from '../timing/timings';
 import { mountApi, noSuchRoute } from './api';
 import { parseBody } from './body';
 import { sendFailure } from './failures';
+import { mountIntake } from './intake';
 import { mountMetrics } from './metrics';
 import { LimitProxy } from './proxy/proxy';
 
@@ -116,6 +117,7 @@ async function createApp(
   });
   await app.register(fastifyStatic, { root: join(__dirname, '..', '..', 'page'), wildcard: false });
   await app.register((api, _, done) => done(void mountApi(api, engine, apiKey)), { prefix: '/api/v1' });
+  await app.register((intake, _, done) => done(void mountIntake(intake, engine)));
   mountMetrics(app, engine, apiKey);
   app.get('/openapi.json', { schema: { operationId: 'getOpenApi', summary: 'This description' } }, () => app.swagger());
   app.get(

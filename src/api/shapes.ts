@@ -28,6 +28,7 @@ export const daysOrNull = { type: ['number', 'null'], exclusiveMinimum: 0, maxim
 export const workflowWithSheets = object({
   ...workflowKeys,
   keep_finished_days: daysOrNull,
+  intake_url: { type: ['string', 'null'] },
   sheets: listOf(object({ sheet_id: text, name: text, is_main_sheet: flag })),
 });
 

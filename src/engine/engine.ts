@@ -8,6 +8,7 @@ import { ProxiedLimits } from '../gate/callers/proxied-limits';
 import { SharedLimitControls } from '../gate/shared/controls';
 import { tokensOf } from '../http/tokens/tokens';
 import { Access } from './access';
+import { Intake } from './adding/intake';
 import { Columns } from './columns';
 import { Context } from './context';
 import { LimiterControls } from './limiter-controls';
@@ -58,6 +59,7 @@ export class Engine {
   readonly access: Access;
   readonly rows: Rows;
   readonly uniqueRows: UniqueRows;
+  readonly intake: Intake;
   readonly runs: Runs;
   readonly limiters: LimiterControls;
   readonly sharedLimits: SharedLimitControls;
@@ -85,6 +87,7 @@ export class Engine {
     this.access = new Access(context);
     this.rows = new Rows(context);
     this.uniqueRows = new UniqueRows(context);
+    this.intake = new Intake(context);
     this.runs = new Runs(context);
     this.limiters = new LimiterControls(context);
     this.alerts = new Alerts(context, alertUrl);

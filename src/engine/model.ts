@@ -26,6 +26,8 @@ export interface Workflow {
   uniqueIndexes?: UniqueIndex[];
   /** How long complete rows are kept. */
   expiry?: { days: number };
+  /** The secret end of its address for incoming rows. */
+  intakeToken?: string;
 }
 
 export interface UniqueIndex {

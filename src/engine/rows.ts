@@ -24,7 +24,8 @@ export class Rows {
   }
 
   add(workflowId: string, request: AddRequest, idempotencyKey?: string) {
-    return addRows(this.context, workflowId, request, idempotencyKey);
+    const once = idempotencyKey === undefined ? undefined : { key: idempotencyKey, body: request };
+    return addRows(this.context, workflowId, request, { once });
   }
 
   /** `signal` ends a long search that nobody waits for any more. */

@@ -59,8 +59,9 @@ export class Workflows {
   async get(id: string) {
     const reply = await this.context.read(id);
     const workflow = view(reply);
-    const keep_finished_days = decode<Workflow>(reply.record).value.expiry?.days ?? null;
-    return { ...workflow, keep_finished_days, sheets: [{ sheet_id: id, name: workflow.name, is_main_sheet: true }] };
+    const { expiry, intakeToken } = decode<Workflow>(reply.record).value;
+    const sheets = [{ sheet_id: id, name: workflow.name, is_main_sheet: true }];
+    return { ...workflow, keep_finished_days: expiry?.days ?? null, sheets, intakeToken };
   }
 
   /** Changes the settings that are given. */

@@ -43,6 +43,14 @@ export class Delivery<Data> implements Recipient {
       attempt: release.attemptsSpent + 1,
     };
 
+    if (release.isExpired) {
+      const error = new RowgateError(
+        'wait_too_long',
+        'The row has waited for as long as max_wait allows, and was not released.',
+      );
+      return this.giveUp({ ...row, released_at: '', attempt: 0 }, error);
+    }
+
     try {
       if (problem) throw new GiveUp(costError(problem));
       const result = await this.inTime((controller) =>
@@ -105,7 +113,9 @@ export class Delivery<Data> implements Recipient {
   private async giveUp(row: Row<Data>, error: unknown): Promise<News> {
     const { onGiveUp } = this.options;
     if (!onGiveUp) {
-      warn(`Limiter ${show(row.limiterId)} has given up on a row and keeps it. Pass onGiveUp to learn which, and why.`);
+      warn(
+        `Limiter ${show(row.limiterId)} has given up on a row and keeps it. Pass onGiveUp to learn why; givenUp lists such rows.`,
+      );
       return { how: 'keep' };
     }
     try {

@@ -1,18 +1,21 @@
 import { configure, namesSharedLimit } from '../plugin/configure';
-import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
+import { invalidValue, refusal, refuseIfAny } from '../plugin/errors';
 import { OpenCalls } from './open-calls';
 import { checkOptions } from '../plugin/options';
 import { readTimeoutMs, warn } from './options';
 import { JobQueue } from '../store/job-queue';
 import { Store } from '../store/store';
 import { MAX_TIMER_MS, within } from '../timing/timers';
-import { checkName, isRecord, type Values } from '../plugin/values';
+import { checkName } from '../plugin/values';
 import { rateLimiter } from '../../actions/rate_limiter/action';
 import { configuration, Limiters, LIMITERS_QUEUE } from '../gate/limiter/limiters';
 import { Releaser } from '../gate/limiter/releaser';
 import { untilDeclared } from './shared-limit';
 import { SharedLimits } from '../gate/shared/shared-limits';
 import { Delivery } from './delivery';
+import { eachGivenUp, readGivenUp } from './given-up';
+import { KnownSettings, readSettings } from './known-settings';
+import { foreignReferences } from './row-inputs';
 import { submit } from './submit';
 import type { ConfigureResult, RateLimiter, RateLimiterOptions } from './types';
 
@@ -45,12 +48,17 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
   const releaser = delivery && new Releaser(store, queue, delivery);
   if (releaser) store.durabilityWarnings().then((warnings) => warnings.forEach(warn), report);
   const calls = new OpenCalls();
+  const settings = new KnownSettings(limiters);
   let closing: Promise<void> | undefined;
 
   const setPaused = async (id: string, paused: boolean) => {
     await limiters.setPaused(checked(id), paused);
     return limiters.status(id);
   };
+  const readGivenUpPage = calls.track(async (id: string, cursor: string) => {
+    await releaser?.untilEnded(checked(id));
+    return readGivenUp(limiters, checked(id), cursor);
+  });
   // Handlers that are still running may call the instance, so it takes calls until they have ended.
   const shutDown = async () => {
     // A handler that calls `close` in its first tick is not yet counted as in flight.
@@ -62,14 +70,16 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
   };
 
   return {
-    configure: calls.track((id, body) => configureLimiter(store, limiters, checked(id), body)),
+    configure: calls.track((id, body) =>
+      configureLimiter(store, limiters, checked(id), body).finally(() => settings.forget(id)),
+    ),
     submit: calls.track(async (id, rows) => {
       // A row that has just finished here is no duplicate.
       await releaser?.untilEnded(
         checked(id),
         (finished) => Array.isArray(rows) && rows.some((row) => finished.has(row?.rowId)),
       );
-      return submit(limiters, checked(id), rows);
+      return submit(limiters, settings, checked(id), rows);
     }),
     status: calls.track(async (id) => {
       await releaser?.untilEnded(checked(id));
@@ -81,6 +91,7 @@ export function rateLimiterOn<Data>(store: Store, options: Partial<RateLimiterOp
       const [found] = await limiters.locate(checked(id), [checked(rowId, 'rowId')]);
       return found && 'position' in found ? found : null;
     }),
+    givenUp: (id) => eachGivenUp<Data>((cursor) => readGivenUpPage(id, cursor)),
     cancel: calls.track(async (id, rowIds) => {
       if (!Array.isArray(rowIds)) throw refusal([invalidValue('rowIds', 'a list of row ids', rowIds)]);
       for (const rowId of rowIds) checked(rowId, 'rowIds');
@@ -106,39 +117,10 @@ async function configureLimiter(store: Store, limiters: Limiters, id: string, bo
   const readNames = () => untilDeclared().then(() => new SharedLimits(store).names());
   const known = namesSharedLimit(rateLimiter, body) ? await readNames() : undefined;
   for (;;) {
-    const stored = await limiters.call<{ rev?: string; inputs?: string }>('limiter.settings', { id });
-    const { inputs, missing_inputs, warnings } = merge(JSON.parse(stored.inputs ?? '{}') as Values, body, known);
-    const args = { ...configuration(id, inputs), ifRev: stored.rev ?? '' };
+    const stored = await readSettings(limiters, id);
+    const { inputs, missing_inputs, warnings } = configure(rateLimiter, stored, body, undefined, known);
+    refuseIfAny(foreignReferences(inputs));
+    const args = { ...configuration(id, inputs), ifRev: stored.rev };
     if (await limiters.call<boolean>('limiter.configure', args)) return { inputs, missing_inputs, warnings };
   }
-}
-
-/** Configure Action, with the library's own refusals among the problems that it throws. */
-function merge(inputs: Values, body: unknown, sharedLimits?: string[]): ConfigureResult {
-  const problems = workflowOnlyProblems(body);
-  try {
-    const configured = configure(rateLimiter, { inputs }, body, undefined, sharedLimits);
-    if (problems.length === 0) return configured;
-  } catch (error) {
-    if (!(error instanceof RowgateError && error.errors)) throw error;
-    problems.push(...error.errors.filter(({ field }) => !problems.some((problem) => problem.field === field)));
-  }
-  throw refusal(problems);
-}
-
-/** These read a workflow's rows, which the library does not have. */
-function workflowOnlyProblems(body: unknown): Problem[] {
-  const inputs = isRecord(body) && isRecord(body.inputs) ? body.inputs : {};
-  const advice = {
-    key: 'Give each row its key in submit.',
-    exclude: 'Do not submit the rows that need no limit.',
-    cost: 'Give each row its cost in submit.',
-  };
-  return Object.entries(advice)
-    .filter(([field]) => (inputs[field] ?? '') !== '')
-    .map(([field, cure]) => ({
-      field,
-      code: 'invalid_value',
-      message: `${field} is for workflow steps, not for the library; got ${show(inputs[field])}. ${cure}`,
-    }));
 }

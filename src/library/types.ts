@@ -4,11 +4,11 @@ import type { Connection } from '../store/connection';
 
 export interface SubmittedRow<Data = unknown> {
   rowId: string;
-  /** Each key has a lane of its own. Rows with none, or an empty one, share the default lane. */
+  /** Each key has a lane of its own. Rows with none, or an empty one, share the default lane. It goes before the input `key`. */
   key?: string | null;
-  /** Any JSON value. */
+  /** Any JSON value. The limiter's references, such as `{{input.account}}`, read it. */
   data?: Data;
-  /** What its call costs in the units of the limiter's shared limit, such as `{tokens: 500}`. */
+  /** What its call costs in the units of the limiter's shared limit, such as `{tokens: 500}`. It goes before the input `cost`. */
   cost?: Record<string, number> | null;
 }
 
@@ -27,6 +27,9 @@ export interface ReleasedRow<Data = unknown> {
   signal: AbortSignal;
 }
 
+export type KeptRow<Data = unknown> = Pick<ReleasedRow<Data>, 'rowId' | 'key' | 'data'>;
+
+/** A row that `max_wait` has ended has an empty `released_at`, and `attempt` 0. */
 export interface GivenUpRow<Data = unknown> extends Omit<ReleasedRow<Data>, 'signal'> {
   /** What the last attempt rejected with or, for a `GiveUp`, its cause. */
   error: unknown;
@@ -38,7 +41,7 @@ export interface RateLimiterOptions<Data = unknown> {
   namespace?: string;
   /** Called at the moment of release. Without it, the instance only configures and submits. */
   onRelease?: (row: ReleasedRow<Data>) => unknown;
-  /** Takes a row that has spent its attempts. Without it, or if it throws, the row is kept as `given_up`. */
+  /** Takes a row that has spent its attempts or outlasted `max_wait`. Without it, or if it throws, the row is kept as `given_up`. */
   onGiveUp?: (row: GivenUpRow<Data>) => unknown;
   /** Hears of errors in background work. By default they become process warnings. */
   onError?: (error: Error) => unknown;
@@ -66,6 +69,8 @@ export interface RateLimiter<Data = unknown> {
   resume(limiterId: string): Promise<LimiterStatus>;
   /** Null if the row is not waiting. */
   position(limiterId: string, rowId: string): Promise<Position | null>;
+  /** The rows that are kept as given up, in no order. */
+  givenUp(limiterId: string): AsyncIterable<KeptRow<Data>>;
   cancel(limiterId: string, rowIds: string[]): Promise<{ cancelled: number }>;
   remove(limiterId: string): Promise<{ cancelled: number }>;
   /** Stops releasing and waits for the rows in flight. Those that outlast `timeoutMs` go back to their lanes. */

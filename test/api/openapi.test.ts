@@ -64,6 +64,7 @@ test('a walk over every documented route sends and gets what its schemas say', a
   await call('POST', `${A}/notes`, { note: 'To the CRM' });
   await call('POST', `${A}/run`, { row_ids, run_next_action: true });
   await call('GET', '/user');
+  for (const method of ['DELETE', 'PUT']) await call(method, `${W}/intake`);
   await call('PATCH', W, { name: 'Stroll', keep_finished_days: 30 });
   await call('POST', `${S}/run`, { row_ids: [row_ids[0]] });
   await until(async () => (await call('GET', `${S}/summary`)).rows.complete === 1, 'the first row');

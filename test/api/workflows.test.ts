@@ -26,9 +26,15 @@ test('a workflow is created, listed, run and deleted', async () => {
 
   await api.sheet(id).addRows([{}], 'none');
   const sheets = [{ sheet_id: id, name: 'Leads', is_main_sheet: true }];
-  expect(await api.get(`/workflows/${id}`)).toEqual({ ...made, keep_finished_days: null, sheets });
+  expect(await api.get(`/workflows/${id}`)).toEqual({ ...made, keep_finished_days: null, intake_url: null, sheets });
   await api.sheet(id).post('/run-all');
-  expect(await api.delete(`/workflows/${id}`)).toEqual({ ...made, last_run_at: ISO, keep_finished_days: null, sheets });
+  expect(await api.delete(`/workflows/${id}`)).toEqual({
+    ...made,
+    last_run_at: ISO,
+    keep_finished_days: null,
+    intake_url: null,
+    sheets,
+  });
   expectFailure(await api.request('GET', `/workflows/${id}`), 404);
   expect(JSON.stringify(await api.get('/workflows'))).not.toContain(id);
 });

@@ -40,12 +40,6 @@ describe('configure', () => {
     expect((await limiter.configure('crm', {})).inputs).toEqual({ requests: '100', per: 'minute' });
   });
 
-  test('refuses key and exclude, along with every other problem', async () => {
-    const body = { inputs: { key: '.app', exclude: [], requests: '0' } };
-
-    await expect(openLimiter().configure('crm', body)).rejects.toEqual(refusalOf('key', 'exclude', 'requests'));
-  });
-
   test('loses no change when instances configure at the same time', async () => {
     const store = freshStore();
     const changes = [{ requests: '5' }, { per: 'hour' }, { daily_limit: '9' }, { max_in_flight: '2' }];

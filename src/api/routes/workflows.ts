@@ -1,7 +1,24 @@
 import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS, type Column } from '../../engine/views';
-import type { WorkflowSettings } from '../../engine/workflows';
+import type { Workflows, WorkflowSettings } from '../../engine/workflows';
+import { intakeUrl } from '../intake';
 import { route, SHEET, WORKFLOW } from '../route';
-import { columns, columnType, daysOrNull, flag, listOf, name, object, workflow, workflowWithSheets } from '../shapes';
+import {
+  columns,
+  columnType,
+  daysOrNull,
+  flag,
+  listOf,
+  name,
+  object,
+  text,
+  workflow,
+  workflowWithSheets,
+} from '../shapes';
+
+async function withIntakeUrl(origin: string, reading: ReturnType<Workflows['get']>) {
+  const { intakeToken: token, ...view } = await reading;
+  return { ...view, intake_url: token ? intakeUrl(origin, { workflowId: view.workflow_id, token }) : null };
+}
 
 export const workflowRoutes = [
   route<{ name: string }>({
@@ -24,7 +41,7 @@ export const workflowRoutes = [
     path: WORKFLOW,
     summary: 'Get a workflow',
     data: workflowWithSheets,
-    handle: ({ engine, workflowId }) => engine.workflows.get(workflowId),
+    handle: ({ engine, workflowId, origin }) => withIntakeUrl(origin, engine.workflows.get(workflowId)),
   }),
   route<WorkflowSettings>({
     method: 'PATCH',
@@ -32,14 +49,30 @@ export const workflowRoutes = [
     summary: "Change a workflow's settings",
     body: object({}, { name: name(200), keep_finished_days: daysOrNull }),
     data: workflowWithSheets,
-    handle: ({ engine, workflowId, body }) => engine.workflows.update(workflowId, body),
+    handle: ({ engine, workflowId, body, origin }) => withIntakeUrl(origin, engine.workflows.update(workflowId, body)),
   }),
   route({
     method: 'DELETE',
     path: WORKFLOW,
     summary: 'Delete a workflow with its rows',
     data: workflowWithSheets,
-    handle: ({ engine, workflowId }) => engine.workflows.remove(workflowId),
+    handle: ({ engine, workflowId, origin }) => withIntakeUrl(origin, engine.workflows.remove(workflowId)),
+  }),
+  route({
+    method: 'PUT',
+    path: `${WORKFLOW}/intake`,
+    summary: 'Give the workflow a new address for incoming rows, which ends the one before',
+    data: object({ intake_url: text }),
+    handle: async ({ engine, workflowId, origin }) => ({
+      intake_url: intakeUrl(origin, { workflowId, token: await engine.intake.open(workflowId) }),
+    }),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${WORKFLOW}/intake`,
+    summary: "End the workflow's address for incoming rows",
+    data: object({ intake_url: { type: 'null' } }),
+    handle: ({ engine, workflowId }) => engine.intake.end(workflowId).then(() => ({ intake_url: null })),
   }),
   route<Column[]>({
     method: 'POST',

@@ -28,6 +28,15 @@ export interface AddRequest {
   import?: ImportBatch;
 }
 
+export interface AddOptions {
+  /** An idempotency key, and the body that a repeat must have. */
+  once?: { key: unknown; body: unknown };
+  /** The rows wait at a step that is not set up, where they would otherwise fail. */
+  waitsForSetUp?: boolean;
+  /** Throws to add no row. The rows are stored only if the workflow is still as this saw it. */
+  approve?: (chain: Chain, rejected: Sorted['rejected']) => void;
+}
+
 /** The reply without the rows that it echoes, and so small enough to keep. */
 interface Outcome extends Omit<Sorted, 'fresh'> {
   rowIds: string[];
@@ -41,15 +50,15 @@ interface ReplyKey {
 }
 
 /** Stores the good rows, all in one step, and gives back the others. A row past a limit refuses the whole call. */
-export async function addRows(context: Context, sheet: string, request: AddRequest, idempotencyKey?: string) {
+export async function addRows(context: Context, sheet: string, request: AddRequest, options: AddOptions = {}) {
   let chain = await context.chain(sheet);
   const bytes = checkSizes(request.rows);
-  const key = idempotencyKey === undefined ? undefined : { name: digestOf(idempotencyKey), request: digestOf(request) };
+  const key = options.once && { name: digestOf(options.once.key), request: digestOf(options.once.body) };
   const kept = async () => key && keptOutcome(context, sheet, key);
   for (; ; chain = await context.chain(sheet)) {
     const outcome =
       (await kept()) ??
-      (await tryToAdd(context, chain, request, bytes, key).catch(async (error: unknown) => {
+      (await tryToAdd(context, chain, request, { ...options, bytes, key }).catch(async (error: unknown) => {
         // The same request may have been stored a moment ago, and so have moved its import on.
         const twin = hasCode(error, 'conflict') && (await kept());
         if (!twin) throw error;
@@ -78,10 +87,16 @@ async function keptOutcome(context: Context, sheet: string, key: ReplyKey): Prom
   );
 }
 
-async function tryToAdd(context: Context, chain: Chain, request: AddRequest, bytes: number, key?: ReplyKey) {
+async function tryToAdd(
+  context: Context,
+  chain: Chain,
+  request: AddRequest,
+  { bytes, key, approve, waitsForSetUp }: AddOptions & { bytes: number; key?: ReplyKey },
+) {
   const sheet = chain.id;
   const batch = request.import && (await new Imports(context).expect(sheet, request.import, request.rows.length));
   const { fresh, ...others } = await sortRows(context, chain, request.rows);
+  approve?.(chain, others.rejected);
   const indexes = chain.workflow.uniqueIndexes ?? [];
   for (const index of indexes.filter(({ isReady }) => !isReady)) {
     // The column is not unique yet, so it is the request to make it so that fails, and not these rows.
@@ -90,7 +105,7 @@ async function tryToAdd(context: Context, chain: Chain, request: AddRequest, byt
 
   const { now, firstSeq } = await context.rows.reserve(sheet, fresh.length, bytes + fresh.length * ROW_OVERHEAD_BYTES);
   const queued = Math.min(ROWS_TO_RUN[request.run_after_add ?? 'none'], fresh.length);
-  const failsAt = chain.unconfigured();
+  const failsAt = waitsForSetUp ? undefined : chain.unconfigured();
   const rows = fresh.map(({ id, inputs }, place): Row => {
     const row: Row = { id, seq: firstSeq + place, createdAtMs: now, inputs, cells: {}, status: 'pending' };
     return place < queued ? Object.assign(row, { status: 'running', failsAt }) : row;

@@ -61,12 +61,13 @@ local function accept(limiter, rowId, args, index)
   return address, nextArrival(limiter) + (isUnpayable(limiter, key, cost) and UNPAYABLE or 0)
 end
 
--- {id, rowIds, lanes?, data?, costs?, zones?, excluded?, roomBytes?}. The lists run in step: '' means no data or no
--- zone, and false no cost.
+-- {id, ifRev?, rowIds, lanes?, data?, costs?, zones?, excluded?, roomBytes?}. The lists run in step: '' means no data or no
+-- zone, and false no cost. `ifRev` is the revision of the settings by which the rows were read.
 -- Replies {added}, or {refused: why} having stored nothing.
 ops['limiter.submit'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter or limiter.rare.isIncomplete then return { refused = 'not_configured' } end
+  if args.ifRev and args.ifRev ~= limiter.rev then return { refused = 'outdated' } end
   local refused = args.roomBytes and server.whyNoRows(args.roomBytes)
   if refused then return { refused = refused } end
   limiters.edit(args.id)
@@ -164,9 +165,11 @@ ops['limiter.uncount'] = function(args)
 end
 
 -- {id, cursor}. Replies {cursor, rows: [{rowId, lane, data?}]} with a page of the rows that are kept as given up.
+-- False if there is no such limiter.
 ops['limiter.givenUp'] = function(args)
   local limiter, found = limiters.read(args.id), {}
-  if not (limiter and limiter.rare.givenUp) then return { cursor = '0' } end
+  if not limiter then return false end
+  if not limiter.rare.givenUp then return { cursor = '0' } end
   local page = call('HSCAN', limiters.key(limiter, 'rows'), args.cursor, 'COUNT', GIVEN_UP_PER_PAGE)
   for index = 1, #page[2], 2 do
     local row = cmsgpack.unpack(page[2][index + 1])
