@@ -12,7 +12,7 @@ local zones = {}
 function zones.note(limiter, zone)
   local known = limiter.rare.zones or {}
   if not known[zone] then
-    known[zone], limiter.rare.zones, limiter.span = 0, known, packing.spanFrom()
+    known[zone], limiter.rare.zones, limiter.span = 0, known, packing.emptySpan(limiter.span)
     limiters.wake(limiter)
   end
   return zone
@@ -28,7 +28,7 @@ function zones.setHours(limiter, opensAt)
   end
   known[''], limiter.rare.zones = opensAt and opensAt[''], known
   if not next(known) then limiter.rare.zones = nil end
-  if not isWhole then limiter.span = packing.spanFrom() end
+  if not isWhole then limiter.span = packing.emptySpan(limiter.span) end
   return isWhole
 end
 
