@@ -13,7 +13,6 @@ import { show } from '../../src/plugin/errors';
 interface Inputs {
   key?: string;
   exclude?: ConditionGroup[];
-  daily_limit?: string;
   shared_limit?: string;
 }
 
@@ -27,7 +26,6 @@ export function limiterProblems(inputs: Inputs, surroundings: Surroundings): Cha
     ...(nextLimiter && calls.length === 0 ? [limiterBehindLimiter(nextLimiter)] : []),
     ...unpacedCalls(calls, inputs),
     ...callsAhead(surroundings),
-    ...(inputs.daily_limit === undefined ? [] : wastedSlots(after)),
     ...constantKey(inputs.key, surroundings),
     ...excludesEveryRow(inputs.exclude),
   ];
@@ -66,16 +64,4 @@ function callsAhead({ before, after }: Surroundings): ChainProblem[] {
       'Put both calls behind a limiter with a shared limit, which counts every call to one host.';
     return [{ stepId: id, code: 'pace_not_kept', message }];
   });
-}
-
-function wastedSlots(after: Neighbour[]): ChainProblem[] {
-  const call = after.find((step) => step.makesCall);
-  if (!call) return [];
-  const stopper = after.slice(0, after.indexOf(call)).find((step) => step.stopsRows);
-  if (!stopper && !call.hasRunIf) return [];
-  const message = stopper
-    ? `Rows that ${show(stopper.title)} stops still count towards the daily limit. Move it above this limiter.`
-    : `Rows that skip ${show(call.title)} still count towards the daily limit. ` +
-      'Put its conditions in a filter above this limiter.';
-  return [{ code: 'slot_may_be_wasted', message }];
 }

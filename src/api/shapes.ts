@@ -71,6 +71,8 @@ const cell = object(
     position: count,
     expected_release_at: timeOrNull,
     waiting_for: text,
+    timezone: text,
+    hours_open_at: text,
   },
 );
 export const row = object({

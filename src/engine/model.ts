@@ -1,4 +1,5 @@
 /** Workflows and rows as they are stored. */
+import type { Count } from '../gate/gate';
 import type { Settings } from '../plugin/configure';
 import { copyWith, type Values } from '../plugin/values';
 import type { CellStatus, Column, ImportView, RowStatus } from './views';
@@ -85,12 +86,14 @@ export interface Row {
   inputs: Values;
   cells: Record<string, Cell>;
   atLimiter?: string;
-  /** When it began to wait there. It is only for metrics, so the process's own clock will do. */
+  /** When it began to wait there. It is for metrics, and for a `max_wait` that is set later. */
   sinceMs?: number;
   /** It is further along than the rows that wait at a limiter, so it goes ahead of them. */
   goesFirst?: boolean;
   /** The steps that were not set up when it was started. It fails at these, and waits at any other such step. */
   failsAt?: string[];
+  /** What it has used of its limiters' counts for a date since it last made a call. See work/counts.ts. */
+  counts?: (Count & { step: string })[];
   /** It was started for these steps alone. That outlasts a stop. */
   onlySteps?: string[];
   /** A part of its calls' ids that never changes. Few rows have one. */
@@ -129,6 +132,7 @@ export function atRest(row: Row, status: Exclude<RowStatus, 'running'>): Row {
     sinceMs: undefined,
     goesFirst: undefined,
     failsAt: undefined,
+    counts: undefined,
   });
 }
 

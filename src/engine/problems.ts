@@ -19,8 +19,7 @@ export function problemsOf(chain: Chain): Map<string, NodeProblem[]> {
 }
 
 function neighbourOf(chain: Chain, step: Step): Neighbour {
-  const { makesCall = false, parksRows = false, stopsRows = false } = chain.action(step);
-  const hasRunIf = (step.run_if?.conditions.length ?? 0) > 0;
+  const { makesCall = false, parksRows = false } = chain.action(step);
   const title = chain.title(step);
-  return { id: step.id, title, makesCall, parksRows, stopsRows, hasRunIf, host: chain.fixedHost(step) };
+  return { id: step.id, title, makesCall, parksRows, host: chain.fixedHost(step) };
 }

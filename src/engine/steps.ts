@@ -12,7 +12,7 @@ import type { Step } from './model';
 import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView, stepRevision } from './nodes';
 import { readRow } from './row-input';
 import type { NodeView, OutputView } from './views';
-import { applyFilter, freeExcludedRows } from './waiting-rows';
+import { applyFilter, freeExcludedRows, rezoneRows } from './waiting-rows';
 import { previewedIdOf } from './work/call-id';
 
 const MAX_STEPS = 100;
@@ -107,6 +107,7 @@ export class Steps {
     if (chain.action(step).parksRows && changed.some(([, input]) => input.type === 'conditions')) {
       await freeExcludedRows(this.context, chain, step);
     }
+    if (changed.some(([name]) => name === 'row_timezone')) await rezoneRows(this.context, chain, step);
     await applyFilter(this.context, chain, step);
     return { node: nodeView(chain, step), warnings };
   }

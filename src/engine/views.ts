@@ -72,6 +72,9 @@ export interface CellView {
   position?: number;
   expected_release_at?: string | null;
   waiting_for?: string;
+  /** Under `row_timezone`, while it waits for `send_hours`: its own zone, and when the hours next open there. */
+  timezone?: string;
+  hours_open_at?: string;
 }
 
 export interface RowView {

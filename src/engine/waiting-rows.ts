@@ -2,6 +2,7 @@
  * Applies an edit to the rows that wait at a limiter. Those that it affects leave their lanes without using a slot,
  * and go on the agenda to meet the step again. The others keep their places.
  */
+import type { Effect } from '../store/store';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import { atLimiter, busyAt, isInAll, type RowSet } from './labels';
@@ -14,6 +15,26 @@ import { runStep } from './work/run-step';
 export function freeExcludedRows(context: Context, chain: Chain, limiter: Step): Promise<void> {
   return takeOut(context, chain, limiter, [atLimiter(limiter.id), busyAt(limiter.id)], async (row) =>
     (await runStep(context, chain, limiter, row)).type === 'complete' ? [limiter] : [],
+  );
+}
+
+/** After a limiter's `row_timezone` has changed. A row keeps its age in its new zone, and fails if there is no such zone. */
+export async function rezoneRows(context: Context, chain: Chain, limiter: Step): Promise<void> {
+  if (!chain.isSetUp(limiter)) return;
+  const [gate, waiting] = [context.gateOf(limiter), [atLimiter(limiter.id)]];
+  let hasBadZones = false;
+  for await (const part of context.rows.scan(chain.id, 'first', waiting)) {
+    const effects: Effect[] = [];
+    for (const { value: row } of part) {
+      const now = await runStep(context, chain, limiter, row);
+      if (now.type === 'wait') effects.push(gate.rezone(chain.keyOf(limiter.id), row.id, now.zone));
+      hasBadZones ||= now.type === 'fail';
+    }
+    await context.call('effects.apply', { effects });
+  }
+  if (!hasBadZones) return;
+  await takeOut(context, chain, limiter, waiting, async (row) =>
+    (await runStep(context, chain, limiter, row)).type === 'fail' ? [limiter] : [],
   );
 }
 

@@ -13,6 +13,13 @@ export interface Together {
   sentAt?: number;
 }
 
+/** One slot in a lane's count for a date. */
+export interface Count {
+  lane: string;
+  account: string;
+  slotAt: number;
+}
+
 /** A released row. It stays in flight, and returns to its lane if this process dies, until an effect ends its flight. */
 export interface Flight {
   limiterId: string;
@@ -28,6 +35,8 @@ export interface Flight {
   isExpired?: true;
   /** The zone by whose hours it was released, if not the limiter's own. */
   zone?: string;
+  /** Present if its slot counts towards a limit for the date. */
+  count?: Count;
   /** The step at which one more refusal fails the row. */
   lastChanceAt?: string;
   /** The row's record, read from the limiter's `source` at the moment of release. */
@@ -42,6 +51,8 @@ export interface Flight {
   /** Before the call: only the first `count` rows of the batch are in it. The others return, and need no ending. */
   cut(count: number): void;
   depart: Departure;
+  /** A call has left on its slot. */
+  hasLeft(): boolean;
   /** A guard: this process still has the flight. */
   isOurs(): Effect;
   /**
@@ -95,14 +106,18 @@ export interface GateWorker {
   run(flight: Flight): Promise<FlightResult>;
 }
 
-export type WaitingFor = 'gap' | 'send_hours' | 'daily_limit' | 'hold' | 'in_flight' | 'paused' | 'shared_limit';
+export type WaitingFor =
+  'gap' | 'send_hours' | 'daily_limit' | 'hold' | 'in_flight' | 'paused' | 'shared_limit' | 'not_configured';
 
 export interface Position {
   /** 1 goes next. */
   position: number;
-  /** Null while paused, and when a calendar puts it more than ten years away. */
+  /** Null while paused, if `max_wait` will end its wait first, and if it is more than ten years away. */
   expected_release_at: string | null;
   waiting_for: WaitingFor;
+  /** Under `row_timezone`, while it waits for `send_hours`: its own zone, and when the hours next open there. */
+  timezone?: string;
+  hours_open_at?: string;
 }
 
 /** Where a row is: waiting, in flight, or (undefined) not with this limiter. */
@@ -162,8 +177,8 @@ export interface Gate {
   cancel(limiterId: string, rowId: string): Effect;
   /** Gives a waiting row another zone. It keeps its age. */
   rezone(limiterId: string, rowId: string, zone?: string): Effect;
-  /** Gives back the count of a row that was released at that time, and has ended with none of its calls made. */
-  uncount(limiterId: string, inputs: Values, lane: string, releasedAtMs: number): Effect;
+  /** Gives back the count of a row that has ended with none of its calls made. */
+  uncount(limiterId: string, inputs: Values, count: Count): Effect;
   remove(limiterId: string): Effect;
   /** The limiter pauses itself, and gives this reason. */
   pause(limiterId: string, reason: string): Effect;

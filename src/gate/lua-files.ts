@@ -35,5 +35,5 @@ export const RECOVERY_FILES = [...FLIGHT_FILES, ...CHANNEL, ...filesIn('limiter'
 export const LIMITER_FILES = [
   ...EFFECT_FILES,
   ...filesIn('shared', ['shared-control']),
-  ...filesIn('outlook', ['backlogs', 'inspect']),
+  ...filesIn('outlook', ['queues', 'backlogs', 'inspect']),
 ];

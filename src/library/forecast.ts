@@ -1,6 +1,7 @@
 import { DateTime } from 'luxon';
 import { configure } from '../plugin/configure';
 import { invalidValue, refusal, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
+import { readLength } from '../plugin/length';
 import { isoTime, isRecord, type Values } from '../plugin/values';
 import { rateLimiter } from '../../actions/rate_limiter/action';
 import { Calendar } from '../gate/calendar/calendar';
@@ -18,8 +19,9 @@ export interface ForecastRequest {
 }
 
 export interface Forecast {
-  days: { date: string; arrived: number; released: number; carried_over: number }[];
+  days: { date: string; arrived: number; released: number; expired: number; carried_over: number }[];
   first_release_at: string | null;
+  /** When the last row has gone or expired. */
   drains_at: string | null;
   /** The least time between two rows. */
   gap_ms: number;
@@ -40,32 +42,44 @@ export function forecast(request: ForecastRequest): Forecast {
 
   const arrived = new Map<number, number>();
   const released = new Map<number, number>();
+  const expired = new Map<number, number>();
   const add = (counts: Map<number, number>, date: number, rows: number) =>
     counts.set(date, (counts.get(date) ?? 0) + rows);
   const lane = { last: -Infinity, date: NaN, used: 0 };
   const play = shared ? sharedPlayer(calendar, lane, shared) : playForward.bind(null, calendar, lane);
-  let firstReleaseAt = Infinity;
+  const maxWaitMs = readLength(inputs.max_wait ?? '')?.ms ?? Infinity;
+  let [firstReleaseAt, lastExpiryAt] = [Infinity, -Infinity];
   for (const { at, rows } of arrivals) {
-    const isThrough = play({ count: rows, from: at, horizon: first.at + HORIZON_MS }, (span, firstAt, count) => {
-      firstReleaseAt = Math.min(firstReleaseAt, firstAt);
-      add(released, span.date, count);
-    });
+    const expiresAt = at + maxWaitMs;
+    let left = rows;
+    const isThrough = play(
+      { count: rows, from: at, expiresAt, horizon: first.at + HORIZON_MS },
+      (span, firstAt, count) => {
+        firstReleaseAt = Math.min(firstReleaseAt, firstAt);
+        left -= count;
+        add(released, span.date, count);
+      },
+    );
     if (!isThrough) {
       const message = `arrivals would take more than ${HORIZON_YEARS} years to go through, and a forecast ends there.`;
       throw refusal([{ field: 'arrivals', code: 'forecast_too_long', message }]);
     }
     add(arrived, calendar.spanAt(at).date, rows);
+    if (left > 0) add(expired, calendar.spanAt((lastExpiryAt = expiresAt)).date, left);
   }
 
   const days = [];
+  const drainsAt = Math.round(Math.max(lane.last, lastExpiryAt));
+  const lastDate = Math.max(...released.keys(), ...expired.keys());
   let carried = 0;
-  for (let date = calendar.spanAt(first.at).date; date <= lane.date; date++) {
-    const day = { date: dateText(date), arrived: arrived.get(date) ?? 0, released: released.get(date) ?? 0 };
-    carried += day.arrived - day.released;
+  for (let date = calendar.spanAt(first.at).date; date <= lastDate; date++) {
+    const of = (counts: Map<number, number>) => counts.get(date) ?? 0;
+    const day = { date: dateText(date), arrived: of(arrived), released: of(released), expired: of(expired) };
+    carried += day.arrived - day.released - day.expired;
     days.push({ ...day, carried_over: carried });
   }
-  const [firstAt, lastAt] = [firstReleaseAt, lane.last].map((time) => isoTime(Math.round(time)));
-  return { days, first_release_at: firstAt!, drains_at: lastAt!, gap_ms, ...warnings };
+  const first_release_at = released.size > 0 ? isoTime(Math.round(firstReleaseAt)) : null;
+  return { days, first_release_at, drains_at: isoTime(drainsAt), gap_ms, ...warnings };
 }
 
 function read(request: unknown) {

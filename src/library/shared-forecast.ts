@@ -38,11 +38,11 @@ export function readSharedRules(inputs: Values, limits: Values, warnings: Proble
 export function sharedPlayer(calendar: Calendar, history: LaneHistory, { ruleSet, cost }: SharedRules) {
   const member = { calendar, cost, history, calls: 0, priority: 0, holdUntil: 0, callsPerGap: 1, callsPerDailyRow: 1 };
   const estimate = new Estimate(ruleSet, [member]);
-  return ({ count, from, horizon }: Rows, onRun: OnRun): boolean => {
+  return ({ count, from, horizon, expiresAt = Infinity }: Rows, onRun: OnRun): boolean => {
     member.calls = count;
-    for (const run of estimate.runsOf(member, from, horizon))
+    for (const run of estimate.runsOf(member, from, horizon, expiresAt))
       onRun(calendar.spanAt(run.firstAt), run.firstAt, run.count);
-    return member.calls === 0;
+    return member.calls === 0 || expiresAt <= horizon;
   };
 }
 

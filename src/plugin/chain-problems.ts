@@ -18,8 +18,6 @@ export interface Neighbour {
   title: string;
   makesCall: boolean;
   parksRows: boolean;
-  stopsRows: boolean;
-  hasRunIf: boolean;
   /** Where its calls go, if that is the same for every row. It may be part of a secret. */
   host?: string;
 }

@@ -132,8 +132,8 @@ test('a forecast gives its warnings in the envelope', async () => {
   expect(codesOf(body.warnings)).toEqual(['burst:unknown_field']);
   expect(body.data).toEqual({
     days: [
-      { date: '2030-01-01', arrived: 3, released: 2, carried_over: 1 },
-      { date: '2030-01-02', arrived: 0, released: 1, carried_over: 0 },
+      { date: '2030-01-01', arrived: 3, released: 2, expired: 0, carried_over: 1 },
+      { date: '2030-01-02', arrived: 0, released: 1, expired: 0, carried_over: 0 },
     ],
     first_release_at: '2030-01-01T00:00:00.000Z',
     gap_ms: 43_200_000,

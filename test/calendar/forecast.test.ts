@@ -10,10 +10,10 @@ const OVER_A_WEEKEND = { inputs: { ...OFFICE, requests: '50', per: 'day' }, arri
 test('it lists every local date to the end, idle ones too', () => {
   expect(forecast(OVER_A_WEEKEND)).toEqual({
     days: [
-      { date: '2030-01-11', arrived: 60, released: 50, carried_over: 10 },
-      { date: '2030-01-12', arrived: 0, released: 0, carried_over: 10 },
-      { date: '2030-01-13', arrived: 0, released: 0, carried_over: 10 },
-      { date: '2030-01-14', arrived: 0, released: 10, carried_over: 0 },
+      { date: '2030-01-11', arrived: 60, released: 50, expired: 0, carried_over: 10 },
+      { date: '2030-01-12', arrived: 0, released: 0, expired: 0, carried_over: 10 },
+      { date: '2030-01-13', arrived: 0, released: 0, expired: 0, carried_over: 10 },
+      { date: '2030-01-14', arrived: 0, released: 10, expired: 0, carried_over: 0 },
     ],
     first_release_at: '2030-01-11T09:00:00.000Z',
     drains_at: '2030-01-14T10:26:24.000Z',

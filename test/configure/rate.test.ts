@@ -85,7 +85,12 @@ const REFUSED: [before: Inputs, sent: Inputs, errors: string[], words: RegExp][]
   [{}, rate('many', 'week'), ['per:invalid_value', INVALID], /one of second, minute, hour, day; got "week"/],
   [rate('10', 'day'), { per: null }, ['per:invalid_value'], /got null/],
   [rate('10', 'day'), rate(5, 'week'), ['per:invalid_value'], /"week"/],
-  [rate('10'), { requests: '20', send_days: 'mon' }, ['timezone:invalid_value'], /when send_days or send_hours/],
+  [
+    rate('10'),
+    { requests: '20', send_days: 'mon' },
+    ['timezone:invalid_value'],
+    /when send_days, send_hours or skip_dates/,
+  ],
   [{ send_days: 'mon', ...LONDON }, { timezone: null }, ['timezone:invalid_value'], /IANA/],
   [
     {},

@@ -132,32 +132,24 @@ describe('a step that is added during a run', () => {
     await built.waiting(rowCount);
     const step = sheet.step((await sheet.post('/actions/add', { action_id, after: limiter.id })).action_instance_id);
     await limiter.post('/resume');
-    const reached = (count: number) =>
-      until(async () => (await sheet.get('/summary')).cells[step.id].rate_limited >= count, 'rows to reach the step');
-    await reached(5);
+    await until(async () => (await limiter.get('/limiter')).waiting_for === 'not_configured', 'the limiter to know');
     return { ...built, step };
   }
 
-  test('keeps the running rows until it is set up, and they then go at the pace', async () => {
+  test('keeps the running rows at the limiter until it is set up, and they then go at the pace', async () => {
     const { sheet, step, sent, limiter } = await waitingAt('filter');
     const waits = { status: 'rate_limited', waiting_for: 'not_configured', expected_release_at: null };
-    expect((await sheet.rows()).map((row) => row.cells[step.id])).toEqual(Array(5).fill(waits));
+    expect((await sheet.rows()).map((row) => row.cells[limiter.id])).toMatchObject(Array(5).fill(waits));
+    expect(await limiter.get('/limiter')).toMatchObject({ waiting: 5, released: 0, next_release_at: null });
 
-    await limiter.post('/pause');
     await step.configure({ path_conditions: when('.n', 'is not', '2') });
-    await until(async () => (await limiter.get('/limiter')).waiting === 4, 'the rows to wait for new slots');
-    expect(sent()).toEqual([]);
-    await limiter.post('/resume');
     await sheet.finished();
     expect(sent()).toEqual([0, 1, 3, 4]);
   });
 
-  test('can be removed, and its rows go before those that still wait at the limiter', async () => {
-    const { sheet, step, sent, limiter, waiting } = await waitingAt('filter', 30);
-    await limiter.post('/pause');
+  test('can be removed, and the rows then go in order', async () => {
+    const { sheet, step, sent } = await waitingAt('filter', 30);
     await step.delete();
-    await waiting(30);
-    await limiter.post('/resume');
 
     await sheet.finished();
     expect(sent()).toEqual(range(30));

@@ -79,7 +79,7 @@ describe('a step with a reference to nothing', () => {
     await park(3);
     await sheet.delete('/inputs/n');
     await gate.post('/resume');
-    await waitingForSetUp('http_api_call_1', 3);
+    await waitingForSetUp('rate_limiter_1', 3);
     expect(sent()).toEqual([]);
 
     await sheet.post('/inputs', [N_COLUMN]);
@@ -103,7 +103,7 @@ test.each([
   await built.park(2);
   await storeInputs(sheet.id, id, bad);
   await gate.post('/resume');
-  await built.waitingForSetUp(id, 2);
+  await built.waitingForSetUp(id === 'filter_1' ? id : gate.id, 2);
   expect(await sheet.step(id).get()).toMatchObject({ inputs: bad, problems: [{ code: 'invalid_value' }] });
   expect(sent()).toEqual([]);
 

@@ -70,7 +70,7 @@ export const catalogueRoutes = [
     ),
     checksOwnBody: true,
     data: object({
-      days: listOf(object({ date: text, arrived: count, released: count, carried_over: count })),
+      days: listOf(object({ date: text, arrived: count, released: count, expired: count, carried_over: count })),
       first_release_at: timeOrNull,
       drains_at: timeOrNull,
       gap_ms: count,

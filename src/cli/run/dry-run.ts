@@ -70,20 +70,26 @@ function describeForecast(
       shared_limits: Object.fromEntries(limits),
       arrivals: [{ at: now.toISOString(), rows: rowCount }],
     });
-    const [firstAt, lastAt] = [first_release_at!, drains_at!];
+    const expired = days.reduce((total, day) => total + day.expired, 0);
     const byDay = days.map(
-      (day) => `  ${day.date}  ${count(day.released)} released, ${count(day.carried_over)} carried over`,
+      (day) =>
+        `  ${day.date}  ${count(day.released)} released, ${day.expired > 0 ? `${count(day.expired)} expired, ` : ''}` +
+        `${count(day.carried_over)} carried over`,
     );
+    const pace = (firstAt: string, lastAt: string) =>
+      `  ${plural(rowCount, 'row')} in ${duration(Date.parse(lastAt) - now.getTime())}: ` +
+      `the first at ${localTime(firstAt, zone)}, ${expired > 0 ? 'until' : 'the last at'} ${localTime(lastAt, zone)}.`;
     return [
       title,
-      `  ${plural(rowCount, 'row')} in ${duration(Date.parse(lastAt) - now.getTime())}: ` +
-        `the first at ${localTime(firstAt, zone)}, the last at ${localTime(lastAt, zone)}.`,
+      ...(first_release_at ? [pace(first_release_at, drains_at!)] : []),
+      ...(expired > 0 ? [`  ${plural(expired, 'row')} would reach max_wait, and not go.`] : []),
       ...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
       ...(days.length > DAYS_SHOWN ? [`  and ${plural(days.length - DAYS_SHOWN, 'more day')}`] : []),
       ...(limit
         ? ['  That is with one call for each row, and the whole shared limit unused and free for this step.']
         : []),
       ...(limit ? warnings.map(({ message }) => `  ${message}`) : []),
+      ...(inputs.row_timezone ? [`  That is with every row in ${zone ?? 'UTC'}, whatever its row_timezone.`] : []),
       ...(inputs.key || inputs.exclude
         ? ['  That is with every row in one lane. key and exclude make it sooner.']
         : []),

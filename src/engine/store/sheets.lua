@@ -16,6 +16,9 @@ local function applyAll(effects)
   for _, effect in ipairs(effects or {}) do apply(effect) end
 end
 
+-- {effects}. For effects that change no row's record.
+ops['effects.apply'] = function(args) applyAll(args.effects) end
+
 -- {id}. Replies {record, lastRunAt?}, or false.
 ops['workflow.read'] = function(args)
   local record = call('HGET', workflowsKey, args.id)

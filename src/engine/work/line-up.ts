@@ -3,6 +3,7 @@ import type { Chain } from '../chain';
 import type { Context } from '../context';
 import type { Row } from '../model';
 import { Pacing } from './pacing';
+import { failsBehind } from './plan';
 import { judgeRunIf, runStep } from './run-step';
 
 /**
@@ -14,7 +15,7 @@ export async function lineUp(context: Context, chain: Chain, row: Row): Promise<
   if (!step || !chain.action(step).makesCall || (await judgeRunIf(chain, step, row)) !== true) return undefined;
   const pacing = new Pacing(context);
   const need = await pacing.needOf(chain, row, step, (limiter) => runStep(context, chain, limiter, row));
-  if (need.type !== 'wait') return undefined;
+  if (need.type !== 'wait' || failsBehind(chain, need.wait.limiter, row)) return undefined;
   row.cells = { ...row.cells, [step.id]: { status: 'rate_limited' } };
   row.atLimiter = need.wait.limiter.id;
   return pacing.admit(chain, row, need.wait, row.seq);

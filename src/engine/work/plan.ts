@@ -1,13 +1,25 @@
 import type { Plan } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
-import type { Step } from '../model';
+import type { Row, Step } from '../model';
 
 /** The steps that a limiter paces: those after it, up to the next limiter. */
 export function stepsBehind(chain: Chain, limiter: Step): Step[] {
   const later = chain.steps.slice(chain.steps.indexOf(limiter) + 1);
   const end = later.findIndex((step) => chain.action(step).parksRows);
   return end < 0 ? later : later.slice(0, end);
+}
+
+/** A limiter releases no row while it or a later step is not set up. The row would use a slot only to wait again. */
+export function blockersOf(chain: Chain, limiter: Step): Step[] {
+  return chain.steps.slice(chain.steps.indexOf(limiter)).filter((step) => !chain.isSetUp(step));
+}
+
+/** A row that was started while such a step was not set up fails there at once, and so does not wait to be released. */
+export function failsBehind(chain: Chain, limiter: Step, { failsAt, onlySteps }: Row): Step | undefined {
+  return (
+    failsAt && blockersOf(chain, limiter).find(({ id }) => failsAt.includes(id) && (onlySteps?.includes(id) ?? true))
+  );
 }
 
 /**

@@ -1,16 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Flight, FlightResult, GateWorker, Plan } from '../../gate/gate';
+import type { Change, Flight, FlightResult, GateWorker, Plan } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { isFinished } from '../model';
 import { notingRelease } from '../releases';
 import { decodeRow } from '../store/records';
 import { filtersAgainst } from './filters';
-import { planOf } from './plan';
+import { noteCount } from './counts';
+import { blockersOf, planOf } from './plan';
 import { RowWriter } from './row-writer';
 import { runStep } from './run-step';
 import type { Saver } from './saver';
 import { RowRunner } from './row-runner';
+
+const hasChanged = ({ shared, zone }: Flight, now: Change) =>
+  now.zone !== zone || (shared !== undefined && !isDeepStrictEqual(now.cost, shared.cost));
 
 /** Takes each row that a gate releases on along its chain, at once and in this process. */
 export class ReleasedRows implements GateWorker {
@@ -24,7 +28,8 @@ export class ReleasedRows implements GateWorker {
   async prepare(limiterId: string): Promise<Plan> {
     const chain = await this.context.chain(limiterId.slice(0, limiterId.indexOf(':')));
     this.chains.set(limiterId, chain);
-    return planOf(this.context, chain, chain.step(limiterId.slice(chain.id.length + 1)));
+    const limiter = chain.step(limiterId.slice(chain.id.length + 1));
+    return { ...planOf(this.context, chain, limiter), isBlocked: blockersOf(chain, limiter).length > 0 || undefined };
   }
 
   forget(limiterId: string): void {
@@ -39,12 +44,18 @@ export class ReleasedRows implements GateWorker {
     if (!stored || !stepId || chain.keyOf(stepId) !== flight.limiterId) return 'done';
 
     const [row, limiter] = [stored.value, chain.step(stepId)];
-    if (flight.shared) {
-      // The limiter's `cost` may have been changed while the row waited.
-      const now = await runStep(this.context, chain, limiter, row);
-      if (now.type === 'wait' && !isDeepStrictEqual(now.cost, flight.shared.cost)) return { cost: now.cost };
-    }
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
+    if (flight.isExpired) {
+      const runner = new RowRunner(this.context, this.saver, chain, row, writer);
+      runner.expire(limiter);
+      await runner.finish();
+      return writer.isLost ? 'again' : undefined;
+    }
+    // The row's cost or zone may have been changed while it waited.
+    const mayHaveChanged = flight.shared ?? flight.zone ?? limiter.inputs.row_timezone;
+    const now = mayHaveChanged ? await runStep(this.context, chain, limiter, row) : undefined;
+    if (now?.type === 'wait' && hasChanged(flight, now)) return { cost: now.cost, zone: now.zone };
+    noteCount(chain, limiter, row, flight);
     // The edit of a filter takes such rows out of their lanes, but cannot reach those that were on their way there.
     for (const { id } of await filtersAgainst(chain, limiter, row)) delete row.cells[id];
     const wasCutOff = flight.wasReleasedBefore && !isFinished(row.cells[stepId]);
@@ -57,6 +68,7 @@ export class ReleasedRows implements GateWorker {
     const runner = new RowRunner(this.context, this.saver, chain, row, writer);
     if (wasCutOff) runner.suspectNextCall();
     if (stored.wasAskedToStop) await runner.heedStop();
+    if (now?.type === 'fail' && chain.isSetUp(limiter)) await runner.fail(limiter, now.error);
     // With no call to fail, a row that had no slot would pass the limiter unpaced.
     const error = flight.shared?.problem;
     if (error && planOf(this.context, chain, limiter).entry === 'nothing') await runner.fail(limiter, error);

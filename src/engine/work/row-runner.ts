@@ -8,8 +8,10 @@ import { hasStepsLeft } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
 import { keepId, keepIdOfCutOffCall, letIdGo, renewId, renewIdIfChanged } from './call-id';
+import { givingBack } from './counts';
 import { Pacing, type Wait } from './pacing';
-import { judgeRunIf, runStep } from './run-step';
+import { failsBehind } from './plan';
+import { judgeRunIf, runStep, whyNotSetUp } from './run-step';
 import type { Saver } from './saver';
 
 type Retry = Outcome & { type: 'retry' };
@@ -50,6 +52,13 @@ export class RowRunner {
 
   fail(step: Step, error: string): Promise<void> {
     return this.act(step, { type: 'fail', error });
+  }
+
+  /** The row has waited for as long as its limiter allows. */
+  expire(limiter: Step): void {
+    const reason = 'The row has waited as long as max_wait allows, so it did not go.';
+    this.row.cells[limiter.id] = { status: 'condition_not_met', reason };
+    this.end();
   }
 
   async finish(): Promise<void> {
@@ -127,7 +136,8 @@ export class RowRunner {
     if (isPaced) for (const effect of this.pacing.report(step, outcome)) writer.alsoDo(effect);
     await this.act(step, outcome, isPaced);
     // Most calls are their row's last step, and most chains are not edited meanwhile. One script then does for two.
-    if (!this.next && !chain.nextStep(row)) await writer.endUnlessEdited(this.ended(), chain.rev);
+    const givesBack = row.counts && !writer.flight?.hasLeft();
+    if (!this.next && !chain.nextStep(row) && !givesBack) await writer.endUnlessEdited(this.ended(), chain.rev);
     if (!this.next && !writer.isDone) await this.catchUp();
   }
 
@@ -193,6 +203,8 @@ export class RowRunner {
       await waited;
     }
     this.setOpenCell(step, { status: 'rate_limited', ...tries });
+    // The gate takes such a release back, and its count with it.
+    if (feedback?.whyNoCall !== undefined) this.row.counts?.pop();
     this.next = { to: 'same lane' };
   }
 
@@ -234,6 +246,11 @@ export class RowRunner {
 
   private enterLane(wait: Wait): void {
     const { row } = this;
+    const unset = failsBehind(this.chain, wait.limiter, row);
+    if (unset) {
+      row.cells[unset.id] = { status: 'failed', error: whyNotSetUp(this.chain, unset) };
+      return this.end();
+    }
     row.atLimiter = wait.limiter.id;
     this.next = { to: 'lane', admit: this.pacing.admit(this.chain, row, wait, row.goesFirst ? row.seq : undefined) };
   }
@@ -248,6 +265,7 @@ export class RowRunner {
   }
 
   private end(): void {
+    for (const effect of givingBack(this.context, this.chain, this.row, this.writer.flight)) this.writer.alsoDo(effect);
     Object.assign(this.row, this.ended());
     this.next = { to: 'end' };
   }

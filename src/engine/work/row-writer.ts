@@ -46,6 +46,8 @@ export class RowWriter {
    * calls of several slots would otherwise leave together.
    */
   async beforeCall(): Promise<void> {
+    // Only a flight can tell whether its call has left.
+    if (!this.flight) this.stored.value.counts &&= undefined;
     if (this.flight && this.callsMade++ === 0) {
       const show = () => {
         if (this.showRunning) this.shownRunning = this.commit(this.stored.value, { ifStopping: false }).catch(() => {});
@@ -103,6 +105,7 @@ export class RowWriter {
   }
 
   private async commit(row: Row, also: Consequences, mayWait = false): Promise<CommitResult> {
+    if (row.counts && this.flight?.hasLeft()) row.counts = undefined;
     const change = saving(this.sheet, row, this.baseline, copyWith(also, { guard: this.flight?.isOurs() }));
     const result = await this.saver.save(change, mayWait);
     if (result === 'made') this.baseline = { ...this.baseline, rev: change.rev, labels: labelsOf(change.row) };

@@ -21,7 +21,7 @@ export async function judgeRunIf(chain: Chain, step: Step, row: Row): Promise<bo
   }
 }
 
-function whyNotSetUp(chain: Chain, step: Step): string {
+export function whyNotSetUp(chain: Chain, step: Step): string {
   const title = show(chain.title(step));
   const [fault] = chain.faults(step);
   if (fault) return `${fault.code}: ${fault.message} Mend ${title}, then run the failed rows.`;

@@ -30,11 +30,13 @@ export class Calendar {
   readonly forecastSlotsPerPeriod: number;
   /** Nothing but the gap holds rows back. */
   readonly isPlain: boolean;
+  readonly timezone: string;
   private readonly clock: WallClock;
   private readonly weekdays?: Set<number>;
   private readonly hours: { startMinute: number; lengthMinutes: number };
   private readonly isSkipped: (date: number) => boolean;
   private readonly zones = new Map<string, Calendar>();
+  private always?: Calendar;
   private readonly dates = new Map<number, Span[]>();
 
   constructor(private readonly inputs: PaceInputs) {
@@ -43,7 +45,8 @@ export class Calendar {
     this.forecastSlotsPerPeriod = inputs.per === 'second' ? Number(inputs.requests ?? 0) : 0;
     this.isPlain = !inputs.send_days && !inputs.send_hours && !inputs.skip_dates && !this.dailyLimit;
     this.isSkipped = inputs.skip_dates ? readSkippedDates(inputs.skip_dates) : () => false;
-    this.clock = new WallClock(inputs.timezone ?? 'UTC');
+    this.timezone = inputs.timezone ?? 'UTC';
+    this.clock = new WallClock(this.timezone);
     this.weekdays = inputs.send_days ? readDays(inputs.send_days) : undefined;
     this.hours = inputs.send_hours ? readHours(inputs.send_hours) : { startMinute: 0, lengthMinutes: MINUTES_A_DAY };
   }
@@ -57,19 +60,37 @@ export class Calendar {
     return limits.length > 0 ? Math.min(...limits) : undefined;
   }
 
-  /** The same days, hours and dates in a row's own zone. With `''`, that is the limiter's. */
-  inZone(zone: string): Calendar {
-    if (zone === '') return this;
+  get hasRowZones(): boolean {
+    return this.inputs.row_timezone !== undefined;
+  }
+
+  /** The same days, hours and dates in a row's own zone. With `''` or no `row_timezone`, that is the limiter's. */
+  inZone(zone = ''): Calendar {
+    if (zone === '' || !this.hasRowZones) return this;
     let calendar = this.zones.get(zone);
     if (!calendar) this.zones.set(zone, (calendar = new Calendar({ ...this.inputs, timezone: zone })));
     return calendar;
   }
 
-  /** When the hours are next open: now if they are. The answer is a lower bound if that is over a year away. */
-  opensAt(now: number): number {
+  /** What all rows of a lane keep to. Under `row_timezone` that is the pace and the count, at any hour. */
+  get ofLane(): Calendar {
+    if (!this.hasRowZones) return this;
+    // The hours are dropped only after the gap has been worked out from them.
+    const always = { ...this.inputs, send_days: undefined, send_hours: undefined, skip_dates: undefined };
+    return (this.always ??= Object.assign(new Calendar(always), { gapMs: this.gapMs }));
+  }
+
+  /** When the hours are next open: now if they are. The search gives up at `until`, and the answer is then no earlier. */
+  opensAt(now: number, until = now + LOOK_AHEAD_MS): number {
     let span = this.spanAt(now);
-    while (!span.isOpen && span.endsAt < now + LOOK_AHEAD_MS) span = this.spanAt(span.endsAt);
+    while (!span.isOpen && span.endsAt < until) span = this.spanAt(span.endsAt);
     return span.isOpen ? Math.max(span.startsAt, now) : span.endsAt;
+  }
+
+  /** The same for a time that people are shown: Infinity if the search gives up. */
+  openFrom(now: number): number {
+    const at = Number.isFinite(now) ? this.opensAt(now) : Infinity;
+    return at < now + LOOK_AHEAD_MS ? at : Infinity;
   }
 
   /**

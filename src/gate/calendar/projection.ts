@@ -20,12 +20,19 @@ export interface Rows {
   count: number;
   from: number;
   horizon: number;
+  /** Those that have no slot before this time never go. */
+  expiresAt?: number;
 }
 
 export type OnRun = (span: Span, firstAt: number, count: number) => void;
 
 /** Slots that follow each other with no wait but the gap, from the first that a lane can have at `from` or later. */
-function slotsFrom({ forecastSlotsPerPeriod: perPeriod }: Calendar, lane: LaneHistory, from: number, gapMs: number) {
+export function slotsFrom(
+  { forecastSlotsPerPeriod: perPeriod }: Calendar,
+  lane: LaneHistory,
+  from: number,
+  gapMs: number,
+) {
   const { last, run = 0 } = lane;
   const firstAt = Math.max(from, last + gapMs + marginsMs(perPeriod, run, run));
   const runBefore = firstAt < last + gapMs + IDLE_AFTER_MS ? run : 0;
@@ -42,17 +49,18 @@ function slotsFrom({ forecastSlotsPerPeriod: perPeriod }: Calendar, lane: LaneHi
 
 /**
  * Releases `count` rows from `from` on, and updates `lane`. `onRun` hears of the slots that each span gives.
- * False if they are not through by `horizon`.
+ * False if they have neither gone nor expired by `horizon`.
  */
 export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, onRun?: OnRun): boolean {
+  const { expiresAt = Infinity } = rows;
   let left = rows.count;
-  for (let at = Math.max(rows.from, lane.last + calendar.gapMs); left > 0;) {
+  for (let at = Math.max(rows.from, lane.last + calendar.gapMs); left > 0 && at < expiresAt;) {
     if (at > rows.horizon) return false;
     const span = calendar.spanAt(at);
     const { gapMs, date, endsAt, dailyLimit = Infinity } = span;
     const used = lane.date === date ? lane.used : 0;
     const { firstAt, runBefore, timeOf, countBefore } = slotsFrom(calendar, lane, at, gapMs);
-    const count = span.isOpen ? Math.min(left, dailyLimit - used, countBefore(endsAt)) : 0;
+    const count = span.isOpen ? Math.min(left, dailyLimit - used, countBefore(Math.min(endsAt, expiresAt))) : 0;
     if (count > 0) {
       Object.assign(lane, { last: timeOf(count), run: runBefore + count, date, used: used + count });
       left -= count;

@@ -26,9 +26,9 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
   // A slot of a shared limit is given back if no call leaves on it. With no call in the chain, it paces the rows.
   if (release.shared && reading.plan?.entry !== 'nothing') release.madeNoCall = true;
   const update = (news: News): Effect => ['flight.update', updateOf(release, news)];
+  const isCounted = reading.capsDates && !(release.isFree ?? release.isExpired ?? problem);
   let isRefused = false;
   let isPlainSuccess = false;
-  let hasCalled = false;
   let isUnused = false;
   const flight: Flight = {
     limiterId,
@@ -43,6 +43,7 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
     wasReleasedBefore: releasedAtMs !== release.slotAt,
     isExpired: release.isExpired,
     zone: release.zone || undefined,
+    count: isCounted ? { lane: release.lane, account, slotAt: release.slotAt } : undefined,
     lastChanceAt: release.lastChanceAt,
     data,
     followers: release.followers?.map((one) => flightOf(one, { ...surroundings, depart: onceOpen }, release)),
@@ -53,10 +54,10 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
     },
     depart: async (opening) => {
       const goes = await depart(opening);
-      hasCalled ||= goes;
-      if (goes) release.madeNoCall = undefined;
+      if (goes) [release.madeNoCall, release.hasLeft] = [undefined, true];
       return goes;
     },
+    hasLeft: () => first.hasLeft === true,
     isOurs: () => ['flight.isOurs', ticket],
     end(how, together) {
       // The hold begins only with this save, and until then the gate would go on releasing. Halves must stay in order.
@@ -68,7 +69,7 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
     freePlace: () => update({ freesPlace: true }),
     report(step, feedback, reply) {
       isRefused = feedback.verdict === 'refused' || feedback.verdict === 'pause' || feedback.verdict === 'held';
-      isUnused = feedback.whyNoCall !== undefined && !hasCalled;
+      isUnused = feedback.whyNoCall !== undefined && !release.hasLeft;
       isPlainSuccess = feedback.verdict === 'ok' && !(shared && feedback.usedUp);
       if (isRefused || feedback.verdict === 'unknown') departures.recall(release);
       const costs = release.shared && readCosts(release.shared.units, reply);

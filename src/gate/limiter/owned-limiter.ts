@@ -7,6 +7,7 @@ export interface Reading {
   gapMs: number;
   plan?: Plan;
   capsFlights: boolean;
+  capsDates: boolean;
 }
 
 /** A limiter whose BullMQ job this process has. */
@@ -23,6 +24,7 @@ export class OwnedLimiter implements Reading {
   gapMs = 0;
   plan?: Plan;
   capsFlights = false;
+  capsDates = false;
   /** These go with its next request. */
   readonly updates: FlightUpdate[] = [];
   readonly since = performance.now();
@@ -55,6 +57,7 @@ export class OwnedLimiter implements Reading {
     [this.span, this.zones] = [span, opensAt];
     this.gapMs = this.span.gapMs;
     this.capsFlights = this.span.maxInFlight !== undefined;
+    this.capsDates = this.span.dailyLimit !== undefined;
     this.plan = plan;
     this.rev = rev;
   }

@@ -43,6 +43,8 @@ export interface Release {
   /** The row has no slot, because it has waited for `max_wait`, or is one of the library's excluded rows. */
   isExpired?: true;
   isExcluded?: true;
+  /** Its slot does not count towards the date's limit. */
+  isFree?: true;
   /** The zone by whose hours it was released, if not the limiter's own. */
   zone?: string;
   /** Present if its call takes a batch: the other rows on its slot, in order. They have no slot of their own. */
@@ -56,6 +58,8 @@ export interface Release {
   cutTo?: number;
   /** Its slot of a shared limit is for a call, and none has left on it so far. */
   madeNoCall?: true;
+  /** A call has left on its slot. */
+  hasLeft?: true;
 }
 
 /** What a process can have to say of a flight. */

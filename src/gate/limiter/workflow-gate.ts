@@ -1,5 +1,5 @@
 import type { Values } from '../../plugin/values';
-import type { Admission, Gate, GateCounts, GateStatus, GateWorker, Whereabouts } from '../gate';
+import type { Admission, Count, Gate, GateCounts, GateStatus, GateWorker, Whereabouts } from '../gate';
 import { calendarFor } from '../calendar/calendar';
 import { JobQueue } from '../../store/job-queue';
 import type { Effect, Store } from '../../store/store';
@@ -49,9 +49,9 @@ export class WorkflowGate implements Gate {
     return ['limiter.rezone', { id, rowId, zone }];
   }
 
-  uncount(id: string, inputs: Values, key: string, releasedAtMs: number): Effect {
-    const { date } = calendarFor(JSON.stringify(inputs)).spanAt(releasedAtMs);
-    return ['limiter.uncount', { id, lane: laneOf(key), date }];
+  uncount(id: string, inputs: Values, { lane, account, slotAt }: Count): Effect {
+    const { date } = calendarFor(JSON.stringify(inputs)).spanAt(slotAt);
+    return ['limiter.uncount', { id, lane, account, date }];
   }
 
   locate(id: string, rowIds: string[]): Promise<Whereabouts[]> {

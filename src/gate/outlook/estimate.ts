@@ -52,13 +52,21 @@ export class Estimate {
     this.at = account.nextAt;
   }
 
-  /** Gives the runs of slots from `from` on, with the `part` of each that is `member`'s, until it has no calls left. */
-  *runsOf(member: Member, from: number, horizon: number): Generator<Run & { part: number; calls: number }, void> {
+  /** Gives the runs of slots from `from` on, with the `part` of each that is `member`'s, until it has no calls left or it is `stopAt`. */
+  *runsOf(
+    member: Member,
+    from: number,
+    horizon: number,
+    stopAt = Infinity,
+  ): Generator<Run & { part: number; calls: number }, void> {
     this.at = Math.max(this.at, from);
-    while (member.calls > NOTHING && this.at <= horizon) {
+    while (member.calls > NOTHING && this.at <= horizon && this.at < stopAt) {
       const all = this.members.filter(({ calls }) => calls > NOTHING).map((one) => this.senderAt(one, this.at));
       const senders = sharePace(all.filter(({ most }) => most > NOTHING));
-      const changesAt = least(all, (sender) => sender.changesAt);
+      const changesAt = Math.min(
+        least(all, (sender) => sender.changesAt),
+        stopAt,
+      );
       const run = this.nextRun(senders, changesAt, this.at - from);
       if (!run) continue;
       for (const { member: one, part, most, date, used } of senders) {

@@ -10,7 +10,7 @@ import { NOTHING, type Run } from './window';
 function memberOf({ inputs = '{}', lanes, unread, callsPerRow, history, ...view }: BacklogView): Member {
   const width = (asList(lanes).length + unread.lanes) * callsPerRow;
   return {
-    ...{ ...view, calendar: calendarFor(inputs), callsPerGap: width, callsPerDailyRow: width },
+    ...{ ...view, calendar: calendarFor(inputs).ofLane, callsPerGap: width, callsPerDailyRow: width },
     calls: sum(asList(lanes), (calls) => calls) + unread.calls,
     history: { ...history, used: history.used * width },
   };

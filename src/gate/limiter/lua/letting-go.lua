@@ -38,7 +38,7 @@ function lettingGo.row(turn, limiter, head, account, rare)
     reply[6] = {
       account = account.name, cost = record.cost, releasedAtMs = record.releasedAt, attemptsSpent = record.attempts,
       together = record.together, lastChanceAt = record.refused and refusals.lastChanceAt(head.lane, record.refused),
-      zone = head.line.name and lineNames.read(head.line.name).zone,
+      zone = head.line.name and lineNames.read(head.line.name).zone, isFree = head.isFree or nil,
     }
   end
   turn.bytes = turn.bytes + (data and #data or 0)

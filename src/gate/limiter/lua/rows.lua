@@ -155,12 +155,12 @@ ops['limiter.rezone'] = function(args)
   lanes.enqueue(limiter, address, { score, args.rowId })
 end
 
--- {id, lane, date}. A row that was released on that date has ended with no call made, so it does not count.
+-- {id, lane, account?, date}. A row that was released on that date has ended with no call made, so it does not count.
 ops['limiter.uncount'] = function(args)
   local limiter = limiters.edit(args.id)
   if not limiter or not lanes.read(limiter, args.lane) then return end
   local lane = lanes.edit(limiter, args.lane)
-  budget.uncount(lane, args.date)
+  budget.uncount(lanes.openAccount(limiter, lane, lanes.line(lane, args.account or lanes.MAIN)), args.date)
   if lanes.totals(lane) > 0 then lanes.poke(limiter, args.lane, lane) end
 end
 

@@ -67,7 +67,7 @@ local function limiterView(limit, member, key, mostLanes)
     local waiting = lane and lanes.totals(lane) or 0
     unread = unread - waiting
     if waiting > 0 and not feedback.pausedReason(limiter, lane) then
-      busyKeys[#busyKeys + 1], calls[#calls + 1] = laneKey, waiting + lane.waiting * (callsPerRow - 1)
+      busyKeys[#busyKeys + 1], calls[#calls + 1] = laneKey, waiting + queues.lengthOf(lane) * (callsPerRow - 1)
       holdUntil, last = min(holdUntil or lane.holdUntil, lane.holdUntil), min(last or lane.last, lane.last)
       if not freest or lane.date < freest.date or (lane.date == freest.date and lane.used < freest.used) then
         freest = lane

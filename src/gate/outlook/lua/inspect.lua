@@ -17,6 +17,7 @@ local function snapshotOf(limiter)
     limiter = {
       waiting = limiter.waiting, flying = limiter.flying, released = limiter.released, givenUp = rare.givenUp,
       isPaused = rare.isPaused, isMember = rare.membership and true,
+      isBlocked = rare.plan and limiters.planOf(limiter).isBlocked,
     },
   }
   if not limit then return snapshot end
@@ -41,15 +42,15 @@ end
 
 -- Where a line stands at each account of its shared limit. There are none if its rows pass with no slot of that.
 local function standingsOf(shared, limiter, key, lane, line)
-  local standings = {}
-  if line.waiting == 0 or (line == lane and limiters.planOf(limiter).entry == 'sleep') then return standings end
+  local standings, isNew = {}, line == lane or queues.holds(line)
+  if line.waiting == 0 or (isNew and limiters.planOf(limiter).entry == 'sleep') then return standings end
   for _, scope in ipairs(accounts.scopesOf(shared.limit, key)) do
     local found = competitionFor(shared, limiter, scope)
     standings[#standings + 1] = found.number and {
       competition = found.number,
       lanesAhead = found.lanesAhead[key] or call('ZRANK', lanes.dueKey(limiter), key) or found.lanesRead,
-      callsAhead = line == lane and lanes.totals(lane) - lane.waiting or 0,
-      callsPerRow = line == lane and backlogs.callsPerRow(limiter) or 1,
+      callsAhead = isNew and lanes.totals(lane) - queues.lengthOf(lane) or 0,
+      callsPerRow = isNew and backlogs.callsPerRow(limiter) or 1,
     }
   end
   return standings
@@ -77,10 +78,27 @@ local function lineView(shared, limiter, key, lane, line)
   return {
     waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date,
     used = account.used, holdUntil = holdUntil, heldReason = heldReason, isAside = line.notBefore and true,
-    pausedReason = feedback.pausedReason(limiter, lane),
+    pausedReason = feedback.pausedReason(limiter, lane), zone = line.name and lineNames.read(line.name).zone,
     standings = shared and standingsOf(shared, limiter, key, lane, line),
   }
 end
+
+-- Adds a lane's queue to the reply, and has the views of its lines point to it. Each of `found` is {line, view, rank?}.
+local function addQueue(reply, limiter, key, lane, found)
+  local wanted = {}
+  for _, one in ipairs(found) do
+    if one.rank and queues.holds(one.line) then
+      wanted[#wanted + 1] = { name = one.line.name or lanes.MAIN, rank = one.rank }
+    end
+  end
+  local queue = queues.describe(limiter, key, lane, wanted)
+  if not queue then return end
+  reply.queues = reply.queues or {}
+  for _, one in ipairs(found) do one.view.queue = queues.holds(one.line) and #reply.queues or nil end
+  table.insert(reply.queues, queue)
+end
+
+local function hasQueues(limiter) return limiter.rare.zones or limiter.rare.maxWaitMs end
 
 -- Gives the keys of all lanes. If there are too many, it gives those that are due first, as they go next, those that
 -- are due last, as they are held longest, and some others, as a paused lane soon is not due. If that leaves out lanes
@@ -145,10 +163,14 @@ ops['limiter.status'] = function(args)
     local key, lane = one.key, one.lane
     local waiting, flying = lanes.totals(lane)
     if waiting + flying > 0 or lane.holdUntil > now then
-      for _, line in ipairs(lanes.namedLines(lane)) do
-        views[#views + 1] = lineView(shared, limiter, key, lane, line)
+      local ofLane = {}
+      for index, line in ipairs(lanes.namedLines(lane)) do ofLane[index] = { line = line } end
+      table.insert(ofLane, { line = lane })
+      for _, each in ipairs(ofLane) do
+        each.view = lineView(shared, limiter, key, lane, each.line)
+        views[#views + 1] = each.view
       end
-      views[#views + 1] = lineView(shared, limiter, key, lane, lane)
+      if hasQueues(limiter) then addQueue(reply, limiter, key, lane, ofLane) end
     end
   end
   local unread = found.unread
@@ -161,16 +183,21 @@ ops['limiter.status'] = function(args)
   return reply
 end
 
-local function locate(shared, limiter, rowId)
+-- A waiting row is also noted in `byLane`, for `addQueue`.
+local function locate(shared, limiter, rowId, byLane)
   local address = rows.addressOf(limiter, rowId)
   local rank = call('ZRANK', lanes.lineKey(limiter, address), rowId)
   if rank then
     local key, name = lineNames.split(address)
     local lane = lanes.read(limiter, key)
-    return { position = rank + 1, line = lineView(shared, limiter, key, lane, lanes.line(lane, name)) }
+    local line = lanes.line(lane, name)
+    local view = lineView(shared, limiter, key, lane, line)
+    byLane[key] = byLane[key] or {}
+    table.insert(byLane[key], { line = line, view = view, rank = rank })
+    return { position = rank + 1, line = view }
   end
   local flight, row = limiters.flights:get(limiters.flightField(limiter, rowId)), limiters.readRow(limiter, rowId)
-  return { releasedAt = flight and (row and row.releasedAt or flight.slotAt) or nil }
+  return { releasedAt = flight and not flight.rare.isExpired and (row and row.releasedAt or flight.slotAt) or nil }
 end
 
 -- {id, rowIds}. Replies with a snapshot and `rows`, or false. A row is {position, line}, {releasedAt} or {}.
@@ -178,8 +205,12 @@ ops['limiter.locate'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter then return false end
   local reply, shared = snapshotOf(limiter)
+  local byLane = {}
   reply.rows = {}
-  for index, rowId in ipairs(args.rowIds) do reply.rows[index] = locate(shared, limiter, rowId) end
+  for index, rowId in ipairs(args.rowIds) do reply.rows[index] = locate(shared, limiter, rowId, byLane) end
+  for key, found in pairs(hasQueues(limiter) and byLane or {}) do
+    addQueue(reply, limiter, key, lanes.read(limiter, key), found)
+  end
   return reply
 end
 
