@@ -1,18 +1,18 @@
 import schema from '../../schemas/http_api_call.schema.json';
 import type { Action } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
-import { inTurnIfHeavy } from '../../src/timing/heavy-work';
 import { CONNECT_WITHIN_MS } from '../../src/http/connect';
-import { batchReferenceProblems } from './batch-inputs';
+import { batchReferenceProblems, batchSizeOf } from './batch-inputs';
+import { pack, refuseIfParted, sendAlone } from './batch-request';
+import { makeCall } from './call';
 import { resolveEndpoint } from './endpoint';
 import { INPUTS, repeatedHeaders, repeatedKeys, RULES, timeoutMsOf, type HttpInputs } from './inputs';
 import { judge } from './judge';
-import { callWithToken, checkToken, replacedHeader, withBearer } from './oauth';
+import { checkToken, replacedHeader, withBearer } from './oauth';
 import { callProblems } from './problems';
-import { refuseUnlessAllowed } from './refuse-host';
-import { buildRequest, previewRequest } from './request';
+import { previewRequest } from './request';
 import { Secrets } from './secrets';
-import { send } from '../../src/http/send';
+import type { Result } from '../../src/http/send';
 
 export const httpApiCall: Action<HttpInputs> = {
   id: 'http_api_call',
@@ -43,22 +43,14 @@ export const httpApiCall: Action<HttpInputs> = {
     }
   },
 
-  async run(inputs, context) {
-    const { lookup, callId } = context;
-    const secrets = new Secrets(context.secrets, lookup);
-    try {
-      const result = await callWithToken(inputs, context, secrets, (inputs, lookup, depart) => {
-        const request = buildRequest(inputs, lookup, callId);
-        if (request.isHostFromRow) refuseUnlessAllowed(inputs, lookup, context.earlierHosts());
-        if (request.basicToken) secrets.add(request.basicToken);
-        return send(request, timeoutMsOf(inputs), depart);
-      });
-      if (result.type === 'retry') return result;
-      const length = result.type === 'reply' ? result.text.length : 0;
-      return await inTurnIfHeavy(length, () => judge(result, inputs, context, secrets));
-    } catch (error) {
-      if (error instanceof RowgateError) return { type: 'fail', error: secrets.hideIn(error.message) };
-      throw error;
-    }
+  batch: { sizeOf: batchSizeOf, pack },
+
+  run(inputs, context) {
+    if (inputs.batch_size) return sendAlone(inputs, context);
+    const secrets = new Secrets(context.secrets, context.lookup);
+    const read = (result: Result) => judge(result, inputs, context, secrets);
+    return (
+      refuseIfParted(inputs, context) ?? makeCall(inputs, context, secrets, { read, without: (outcome) => outcome })
+    );
   },
 };

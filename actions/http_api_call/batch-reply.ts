@@ -233,7 +233,9 @@ class Reading {
     else if (outcomes.every(isUnknown))
       feedback = { ...feedback, verdict: 'unknown', failure: `${this.answered}, with no row's result.` };
     else if (!this.isAccepted && outcomes.every(isFailed)) feedback.failure = `${this.answered}.`;
-    return { outcomes, feedback, reply: this.json ?? this.reply.text };
+    // Under the same key, the destination would give the same reply again.
+    const renewed = outcomes.map((outcome) => (outcome.type === 'retry' ? { ...outcome, renewsId: true } : outcome));
+    return { outcomes: renewed, feedback, reply: this.json ?? this.reply.text };
   }
 }
 

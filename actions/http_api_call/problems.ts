@@ -6,7 +6,7 @@ import { holdsSecret } from './refuse-host';
 import { readEntries, readSecret } from './secret-sources';
 
 export function callProblems(inputs: Partial<HttpInputs>, surroundings: Surroundings): ChainProblem[] {
-  return [...unsetSecrets(inputs), ...noHostAllowed(inputs, surroundings)];
+  return [...unsetSecrets(inputs), ...noHostAllowed(inputs, surroundings), ...noBatches(inputs, surroundings)];
 }
 
 /** The row names the whole host, and nothing says which hosts may have the secret, so every row would fail. */
@@ -33,4 +33,14 @@ function unsetSecrets(inputs: object): ChainProblem[] {
     }
   }
   return [...messages].map((message) => ({ code: 'unset_secret', message }));
+}
+
+function noBatches({ batch_size }: Partial<HttpInputs>, { before }: Surroundings): ChainProblem[] {
+  const limiter = before.at(-1);
+  if (!batch_size || limiter?.releasesBatches) return [];
+  const message = limiter?.parksRows
+    ? 'Rows go one to a call. With batches, the limiter above would count calls a day, and let many times as many ' +
+      'rows through. Set its Daily limit (daily_limit), which counts rows.'
+    : 'Rows go one to a call, since it is a limiter that gathers them. Put one directly before this step.';
+  return [{ code: 'batch_needs_limiter', message }];
 }

@@ -12,9 +12,19 @@ const CREDENTIAL_NAME = /auth(?!or(?!iz))|cookie|token$|secret|password|api[-_]?
 const isCredential = ({ name, value }: Pair) =>
   CREDENTIAL_NAME.test(name) && !referencesIn(value).some(({ source }) => source === 'input');
 
-export function holdsSecret({ endpoint, query_params, headers, body, body_json, oauth }: Partial<HttpInputs>): boolean {
+export function holdsSecret({
+  endpoint,
+  query_params,
+  headers,
+  body,
+  body_json,
+  batch_item,
+  oauth,
+}: Partial<HttpInputs>): boolean {
   if (oauth || [...(headers ?? []), ...(query_params ?? [])].some(isCredential)) return true;
-  return referencesIn([endpoint, query_params, headers, body, body_json]).some(({ source }) => source === 'secret');
+  return referencesIn([endpoint, query_params, headers, body, body_json, batch_item]).some(
+    ({ source }) => source === 'secret',
+  );
 }
 
 /** For a request whose host is from a row. `earlierHosts` are those that earlier steps have typed. */

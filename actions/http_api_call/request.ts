@@ -1,4 +1,4 @@
-/** Builds the request for one row. */
+/** Builds the request for one row, or for a batch. */
 import type { RequestPreview } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
 import { isFromSettings, resolveText, type Lookup } from '../../src/plugin/references';
@@ -7,20 +7,23 @@ import { percentEncode, resolveEndpoint } from './endpoint';
 import type { HttpInputs, Pair } from './inputs';
 import { basicTokenOf } from '../../src/http/forward-proxy';
 import type { Request } from '../../src/http/request';
-import { buildBody } from './request-body';
+import { buildBody, buildItem } from './request-body';
 
 /** How the body is framed is the sender's business. */
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];
 const TYPED_SECRET = /(\{\{\s*(?:secret|oauth)\.[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}/g;
 
-export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?: string): Request {
+const MAX_BATCH_REPLY_BYTES = 32 * 1024 * 1024;
+
+/** Without `items`, a batch has just the row that `lookup` reads. */
+export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?: string, items?: unknown[]): Request {
   const { url, isHostFromRow } = resolveEndpoint(inputs, lookup);
   const query = (inputs.query_params ?? []).map(
     ({ name, value }) => `${percentEncode(name)}=${percentEncode(resolveText(value, lookup))}`,
   );
   if (query.length > 0) url.search = [url.search, ...query].filter((part) => part !== '').join('&');
 
-  const body = buildBody(inputs, lookup);
+  const body = buildBody(inputs, lookup, items ?? (inputs.batch_size ? [buildItem(inputs, lookup, 0)] : undefined));
   const defaults = {
     'User-Agent': 'rowgate',
     Accept: 'application/json, */*',
@@ -38,6 +41,7 @@ export function buildRequest(inputs: HttpInputs, lookup: Lookup, idempotencyKey?
     isHostFromRow,
     headers: Object.fromEntries(headers.values()),
     body: body?.text,
+    maxReplyBytes: inputs.batch_size ? MAX_BATCH_REPLY_BYTES : undefined,
     basicToken: basicTokenOf(url),
   };
 }

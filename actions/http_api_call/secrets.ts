@@ -93,6 +93,10 @@ export class Secrets {
 
   /** These secrets are hidden even if this call does not send them. `lookup` says which entries are the row's. */
   constructor(references: Reference[] = [], lookup: Lookup = () => undefined) {
+    this.hideAlso(references, lookup);
+  }
+
+  hideAlso(references: Reference[], lookup: Lookup): void {
     for (const reference of references) {
       try {
         this.read(reference, lookup);

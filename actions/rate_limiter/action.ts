@@ -41,6 +41,8 @@ export const rateLimiter: GatedAction<Inputs> = {
   warn: (inputs) => [...unappliedInputs(inputs), ...doubtfulHours(inputs)],
   problems: limiterProblems,
   parksRows: true,
+  // Someone who allows 50 a day means 50 rows, unless another number says how many.
+  releasesBatches: ({ requests, per, daily_limit }) => !requests || per !== 'day' || daily_limit !== undefined,
   parkedOutputs,
   gate: { lua: EFFECT_FILES, open: (store) => new WorkflowGate(store) },
 

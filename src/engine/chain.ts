@@ -99,6 +99,13 @@ export class Chain {
     return this.before(step).findLast((earlier) => this.action(earlier).parksRows);
   }
 
+  /** The most rows in one of the step's calls, if it sends batches and the limiter directly before it gathers them. */
+  batchSize(step: Step): number | undefined {
+    const size = this.action(step).batch?.sizeOf(step.inputs);
+    const limiter = size === undefined ? undefined : this.before(step).at(-1);
+    return limiter && this.action(limiter).releasesBatches?.(limiter.inputs) ? size : undefined;
+  }
+
   /** The ids of the steps that are not set up, or undefined if there is none. */
   unconfigured(): string[] | undefined {
     const ids = this.steps.filter((step) => !this.isSetUp(step)).map(({ id }) => id);

@@ -102,6 +102,8 @@ export interface Row {
   rounds?: Record<string, number>;
   /** By step: a digest of a request that may have arrived and has not succeeded. It keeps its id while unchanged. */
   failedRequests?: Record<string, string>;
+  /** The step at which it was in a batch that may have arrived, and for which it has no result yet. */
+  sentInBatch?: string;
 }
 
 /** A record, and the token that its next save must present. */

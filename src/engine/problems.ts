@@ -21,5 +21,6 @@ export function problemsOf(chain: Chain): Map<string, NodeProblem[]> {
 function neighbourOf(chain: Chain, step: Step): Neighbour {
   const { makesCall = false, parksRows = false } = chain.action(step);
   const title = chain.title(step);
-  return { id: step.id, title, makesCall, parksRows, host: chain.fixedHost(step) };
+  const releasesBatches = chain.action(step).releasesBatches?.(step.inputs) ?? false;
+  return { id: step.id, title, makesCall, parksRows, releasesBatches, host: chain.fixedHost(step) };
 }

@@ -5,6 +5,8 @@ export interface Request {
   isHostFromRow: boolean;
   headers: Record<string, string>;
   body?: string;
+  /** In place of the usual limit. */
+  maxReplyBytes?: number;
   /** The login in the URL, as Basic authentication spells it. */
   basicToken?: string;
 }

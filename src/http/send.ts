@@ -28,6 +28,7 @@ function setHeaders(call: http.ClientRequest, { basicToken, headers, body }: Req
 
 /** Rejects only if the host is not allowed, or the proxy is not a URL. */
 export function send(request: Request, timeoutMs: number, depart: Departure): Promise<Result> {
+  const maxBytes = request.maxReplyBytes ?? MAX_REPLY_BYTES;
   let cancelTimeout = () => {};
 
   return new Promise<Result>((resolve, reject) => {
@@ -76,7 +77,7 @@ export function send(request: Request, timeoutMs: number, depart: Departure): Pr
         type: 'reply',
         status,
         headers,
-        ...readBody(Buffer.concat(chunks), headers['content-encoding'], headers['content-type']),
+        ...readBody(Buffer.concat(chunks), headers['content-encoding'], headers['content-type'], maxBytes),
       });
       // An error status says enough, even if its body is cut off. So does a whole reply with stray bytes after it.
       replySoFar = () => {
@@ -87,7 +88,7 @@ export function send(request: Request, timeoutMs: number, depart: Departure): Pr
       response.on('data', (chunk: Buffer) => {
         chunks.push(chunk);
         bytes += chunk.length;
-        if (bytes > MAX_REPLY_BYTES) abandon(reply());
+        if (bytes > maxBytes) abandon(reply());
       });
     });
   }).finally(() => cancelTimeout());

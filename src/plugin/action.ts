@@ -46,6 +46,15 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   sleeps?: boolean;
   /** Rows wait at it, and cannot get round it: it takes no `run_if`, and its failure is final. */
   parksRows?: boolean;
+  /** Whether one slot may take many rows to the call directly after it. */
+  releasesBatches?(inputs: Partial<Inputs>): boolean;
+  /** It can make one call for many rows. */
+  batch?: {
+    /** The most rows in a call, or undefined if the step sends no batches. */
+    sizeOf(inputs: Partial<Inputs>): number | undefined;
+    /** `wasSent`: an earlier call with just these rows may have arrived. */
+    pack(inputs: Inputs, rows: RunContext[], wasSent: boolean): Packed;
+  };
   /** The outputs of a parked row's cell: while it waits, or once it was released at this time. */
   parkedOutputs?(releasedAtMs?: number): Values;
   /** The longest that one `run` can take. A clean stop waits for it. */
@@ -89,6 +98,8 @@ export interface RunContext {
   callId: string;
   /** An earlier attempt with this id may have arrived. */
   isRepeat: boolean;
+  /** The row was in a batch that may have arrived, and this call is not that batch. */
+  isPartedFromBatch?: boolean;
   /** The secrets that the steps of this chain name. A destination may repeat one that another step sent. */
   secrets: Reference[];
   /** The hosts, each with its port, that earlier steps call whatever the row holds. */
@@ -133,6 +144,13 @@ export type Outcome =
   /** `mayHaveArrived`: the call may have taken effect, and only a user who asks for that may have it made again. */
   | ({ type: 'fail'; error: string; tries?: Tries; mayHaveArrived?: boolean } & Unsuccessful);
 
+/** A call for several rows, ready to be made. */
+export interface Packed {
+  /** How many of the rows it deals with, from the first on. At least one. */
+  count: number;
+  send(): Promise<BatchOutcome>;
+}
+
 /** How one call for several rows went. */
 export interface BatchOutcome {
   /** One for each row, in order. */
@@ -149,6 +167,8 @@ interface Unsuccessful {
   feedback?: Feedback;
   /** The call keeps its id until it succeeds, or `preview` gives another request, so that a repeat can be spotted. */
   keepsId?: boolean;
+  /** The next attempt is a new call, with a new id. */
+  renewsId?: boolean;
 }
 
 export interface RequestPreview {

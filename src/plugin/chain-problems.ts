@@ -18,6 +18,7 @@ export interface Neighbour {
   title: string;
   makesCall: boolean;
   parksRows: boolean;
+  releasesBatches: boolean;
   /** Where its calls go, if that is the same for every row. It may be part of a secret. */
   host?: string;
 }

@@ -1,16 +1,14 @@
 /** A call's id, by which a destination can spot a repeat. */
 import { createHash } from 'node:crypto';
+import { uuidOf } from '../../plugin/uuid';
 import type { Chain } from '../chain';
 import type { Row, Step } from '../model';
 import { withoutCells } from '../step-again';
 
 const DIGEST_LENGTH = 16;
 
-/** Shaped as a UUID, which some APIs insist on. */
 export function callIdOf(row: Row, step: Step): string {
-  const name = [row.id, step.id, row.run ?? 0, row.rounds?.[step.id] ?? 0].join();
-  const hex = createHash('sha256').update(name).digest('hex');
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  return uuidOf([row.id, step.id, row.run ?? 0, row.rounds?.[step.id] ?? 0].join());
 }
 
 /** A preview hides secrets, so a new token does not make it another request. */
@@ -38,7 +36,9 @@ export function letIdGo(step: Step, row: Row): void {
 /** For a row that no process has in hand. If a call of it is still running, its process died or lost the row. */
 export function keepIdOfCutOffCall(chain: Chain, row: Row): void {
   const step = chain.steps.find(({ id }) => row.cells[id]?.status === 'running');
-  if (step && chain.action(step).makesCall) keepId(chain, step, row);
+  if (!step || !chain.action(step).makesCall) return;
+  keepId(chain, step, row);
+  if (row.atLimiter && chain.batchSize(step)) row.sentInBatch = step.id;
 }
 
 /** Destinations refuse a known id on another request, so a request that has changed since it failed gets a new one. */

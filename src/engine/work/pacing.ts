@@ -22,6 +22,7 @@ export type Need =
 /** Says which of a row's calls need a slot, and tells the limiter how they went. */
 export class Pacing {
   private hasCalled = false;
+  private hasLeftBatch = false;
 
   constructor(
     private readonly context: Context,
@@ -36,7 +37,8 @@ export class Pacing {
     if (!limiter) return { type: 'no limit' };
     const line = planOf(this.context, chain, limiter).accounts[call.id];
     const { flight } = this;
-    const isOfFlight = flight?.limiterId === chain.keyOf(limiter.id) && flight.account === (line ?? '');
+    const isOfFlight =
+      !this.hasLeftBatch && flight?.limiterId === chain.keyOf(limiter.id) && flight.account === (line ?? '');
     const countsEachCall = this.context.gateOf(limiter).countsEachCall(limiter.inputs);
     if (isOfFlight && !countsEachCall) return { type: 'has slot' };
 
@@ -54,6 +56,11 @@ export class Pacing {
     }
     const error = flight.shared?.problem;
     return error ? { type: 'fail', step: call, outcome: { type: 'fail', error } } : { type: 'has slot' };
+  }
+
+  /** The slot of a batch is for that one call, however the chain has been edited since. */
+  leaveBatch(): void {
+    this.hasLeftBatch = true;
   }
 
   /** Where a row waits that has reached a limiter's own step. */

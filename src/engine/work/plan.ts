@@ -25,7 +25,7 @@ export function failsBehind(chain: Chain, limiter: Step, { failsAt, onlySteps }:
 /**
  * Which account each call behind a limiter draws on. The first call uses the slot that its row took at the limiter.
  * One behind a delay cannot, because delayed rows wake in a bunch after a stall. Calls that follow each other at once
- * share a slot, unless the limiter counts each call.
+ * share a slot, unless the limiter counts each call. Nor does a call share the slot of a batch, or it would be a burst.
  */
 export function planOf(context: Context, chain: Chain, limiter: Step): Plan {
   const countsEachCall = context.gateOf(limiter).countsEachCall(limiter.inputs);
@@ -39,7 +39,9 @@ export function planOf(context: Context, chain: Chain, limiter: Step): Plan {
     if (plan.entry === 'nothing') plan.entry = hasSlept ? 'sleep' : 'call';
     account ??= step.id;
     if (account !== '') plan.accounts[step.id] = account;
-    if (countsEachCall) account = undefined;
+    const batchSize = chain.batchSize(step);
+    if (batchSize) plan.batchSize = batchSize;
+    if (countsEachCall || batchSize) account = undefined;
   }
   return plan;
 }

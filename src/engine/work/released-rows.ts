@@ -5,6 +5,7 @@ import type { Context } from '../context';
 import { isFinished } from '../model';
 import { notingRelease } from '../releases';
 import { decodeRow } from '../store/records';
+import { Batch, type Seat } from './batch';
 import { filtersAgainst } from './filters';
 import { noteCount } from './counts';
 import { blockersOf, planOf } from './plan';
@@ -15,6 +16,9 @@ import { RowRunner } from './row-runner';
 
 const hasChanged = ({ shared, zone }: Flight, now: Change) =>
   now.zone !== zone || (shared !== undefined && !isDeepStrictEqual(now.cost, shared.cost));
+
+const stepAfter = (chain: Chain, { limiterId }: Flight) =>
+  chain.steps[chain.steps.findIndex(({ id }) => chain.keyOf(id) === limiterId) + 1];
 
 /** Takes each row that a gate releases on along its chain, at once and in this process. */
 export class ReleasedRows implements GateWorker {
@@ -39,12 +43,33 @@ export class ReleasedRows implements GateWorker {
   async run(flight: Flight): Promise<FlightResult> {
     const chain = this.chains.get(flight.limiterId);
     if (!chain) return 'again';
+    if (!flight.followers) return this.runRow(chain, flight);
+    const step = stepAfter(chain, flight);
+    if (!step || !chain.batchSize(step)) {
+      // The chain was edited while these rows were being released.
+      flight.cut(1);
+      return this.runRow(chain, flight);
+    }
+    const { seats } = new Batch(this.context, this.saver, chain, step, flight);
+    const runs = [flight, ...flight.followers].map((one, index) =>
+      this.runRow(chain, one, seats[index], flight).finally(() => seats[index]!.decline()),
+    );
+    // Even if one row throws, the flight must outlast the work on the others.
+    await Promise.allSettled(runs);
+    const [ofFirst, ...others] = await Promise.all(runs);
+    return ofFirst ?? others.find((result) => result === 'again');
+  }
+
+  /** `first` is the flight that has the slot. */
+  private async runRow(chain: Chain, flight: Flight, seat?: Seat, first = flight): Promise<FlightResult> {
     const stored = flight.data === undefined ? undefined : decodeRow(flight.data);
     const stepId = stored?.value.atLimiter;
     if (!stored || !stepId || chain.keyOf(stepId) !== flight.limiterId) return 'done';
 
     const [row, limiter] = [stored.value, chain.step(stepId)];
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
+    seat?.assign(writer);
+    if (first.together?.sentAt !== undefined) row.sentInBatch ??= stepAfter(chain, flight)?.id;
     if (flight.isExpired) {
       const runner = new RowRunner(this.context, this.saver, chain, row, writer);
       runner.expire(limiter);
@@ -63,9 +88,9 @@ export class ReleasedRows implements GateWorker {
     if (!isFinished(row.cells[stepId]) && chain.isSetUp(limiter)) {
       const outputs = chain.action(limiter).parkedOutputs?.(flight.releasedAtMs);
       row.cells[stepId] = { status: 'complete', outputs };
-      writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));
+      if (flight === first) writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));
     }
-    const runner = new RowRunner(this.context, this.saver, chain, row, writer);
+    const runner = new RowRunner(this.context, this.saver, chain, row, writer, seat);
     if (wasCutOff) runner.suspectNextCall();
     if (stored.wasAskedToStop) await runner.heedStop();
     if (now?.type === 'fail' && chain.isSetUp(limiter)) await runner.fail(limiter, now.error);

@@ -1,17 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Outcome } from '../../plugin/action';
 import { MOST_REFUSALS } from '../../plugin/feedback';
+import type { Together } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { atRest, SKIPPED_BY_RUN_IF, type Cell, type Row, type Step } from '../model';
 import { hasStepsLeft } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
+import type { Seat } from './batch';
 import { keepId, keepIdOfCutOffCall, letIdGo, renewId, renewIdIfChanged } from './call-id';
 import { givingBack } from './counts';
 import { Pacing, type Wait } from './pacing';
 import { failsBehind } from './plan';
-import { judgeRunIf, runStep, whyNotSetUp } from './run-step';
+import { judgeRunIf, noteCall, runStep, whyNotSetUp } from './run-step';
 import type { Saver } from './saver';
 
 type Retry = Outcome & { type: 'retry' };
@@ -21,6 +23,8 @@ type NotReady = Outcome & { type: 'not_ready' };
 export class RowRunner {
   private next?: Move;
   private isNextCallSuspect = false;
+  /** The rows with which its call must be made again. */
+  private together?: Together;
   private readonly pacing: Pacing;
 
   constructor(
@@ -29,6 +33,8 @@ export class RowRunner {
     private chain: Chain,
     private readonly row: Row,
     private readonly writer: RowWriter,
+    /** Its place in the batch that it was released with, until it has taken that or passed. */
+    private seat?: Seat,
   ) {
     this.pacing = new Pacing(context, writer.flight);
     keepIdOfCutOffCall(chain, row);
@@ -65,9 +71,11 @@ export class RowRunner {
     try {
       while (!this.next && !this.writer.isDone) {
         const step = this.chain.nextStep(this.row);
-        if (step) await this.visit(step);
+        if (this.seat && step?.id !== this.seat.batch.step.id) await this.leaveSeat().pass();
+        else if (step) await this.visit(step);
         else this.end();
       }
+      if (this.seat) await this.leaveSeat().pass();
       if (this.next) await this.writer.moveTo(this.next);
     } catch (error) {
       // A process that goes on working tries the row again, so a later stop has nothing to say about this try.
@@ -89,6 +97,13 @@ export class RowRunner {
     // A call asks the limiter before it for its lane, even if the row has passed that limiter.
     const limiter = chain.limiterBefore(step);
     return limiter && this.mustWaitFor(limiter) ? this.waitForSetUp(step) : this.call(step);
+  }
+
+  private leaveSeat(): Seat {
+    const seat = this.seat!;
+    this.seat = undefined;
+    this.pacing.leaveBatch();
+    return seat;
   }
 
   private mustWaitFor(step: Step): boolean {
@@ -116,29 +131,38 @@ export class RowRunner {
     }
     this.setOpenCell(step, { status: 'running', attempts, refusals });
     renewIdIfChanged(chain, step, row);
+    const isPaced = need.type === 'has slot';
+    const seat = this.seat && this.leaveSeat();
+    const isInBatch = seat && isPaced && chain.isSetUp(step);
+    if (seat) await (isInBatch ? seat.take() : seat.pass());
+    if (writer.isDone) return;
     const longestMs = chain.action(step).longestRunMs?.(step.inputs) ?? 0;
     const outcome = await this.context.callsUnderWay.track(longestMs, async () => {
       await writer.beforeCall();
-      return writer.isDone ? undefined : this.run(step).finally(() => writer.afterCall());
+      if (writer.isDone) return undefined;
+      const made = isInBatch ? seat.batch.ended.then(() => seat.outcome) : this.callAlone(step, isPaced);
+      return made.finally(() => writer.afterCall());
     });
     if (!outcome) return;
+    this.together = seat?.together;
     if (outcome.type === 'complete') letIdGo(step, row);
+    else if ('renewsId' in outcome && outcome.renewsId) renewId(step, row);
     else if ('keepsId' in outcome && outcome.keepsId) keepId(chain, step, row);
-    const isPaced = need.type === 'has slot';
-    const feedback = 'feedback' in outcome ? outcome.feedback : undefined;
-    if (feedback && !feedback.whyNoCall)
-      this.context.tally.countCall(chain.keyOf(step.id), feedback, outcome.type === 'retry');
-    if (feedback && feedback.verdict !== 'ok' && feedback.verdict !== 'held') {
-      const { verdict, holdMs, failure } = feedback;
-      const about = { workflow_id: chain.id, step: step.id, row_id: row.id };
-      this.context.log.info({ ...about, verdict, holdMs, failure }, 'a call did not succeed');
-    }
-    if (isPaced) for (const effect of this.pacing.report(step, outcome)) writer.alsoDo(effect);
     await this.act(step, outcome, isPaced);
     // Most calls are their row's last step, and most chains are not edited meanwhile. One script then does for two.
     const givesBack = row.counts && !writer.flight?.hasLeft();
     if (!this.next && !chain.nextStep(row) && !givesBack) await writer.endUnlessEdited(this.ended(), chain.rev);
     if (!this.next && !writer.isDone) await this.catchUp();
+  }
+
+  private async callAlone(step: Step, isPaced: boolean): Promise<Outcome> {
+    const { context, chain, row } = this;
+    const outcome = await this.run(step);
+    if (row.sentInBatch === step.id) row.sentInBatch = undefined;
+    const feedback = 'feedback' in outcome ? outcome.feedback : undefined;
+    if (feedback) noteCall(context, chain, step, row, feedback, outcome.type === 'retry');
+    if (isPaced) for (const effect of this.pacing.report(step, outcome)) this.writer.alsoDo(effect);
+    return outcome;
   }
 
   /** A call takes time, in which the chain can be edited, the run stopped, or this process asked to close. */
@@ -205,7 +229,7 @@ export class RowRunner {
     this.setOpenCell(step, { status: 'rate_limited', ...tries });
     // The gate takes such a release back, and its count with it.
     if (feedback?.whyNoCall !== undefined) this.row.counts?.pop();
-    this.next = { to: 'same lane' };
+    this.next = { to: 'same lane', together: this.together };
   }
 
   private async retryAlone(

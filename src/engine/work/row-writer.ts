@@ -1,5 +1,5 @@
 import { copyWith } from '../../plugin/values';
-import type { Flight } from '../../gate/gate';
+import type { Flight, Together } from '../../gate/gate';
 import type { Effect } from '../../store/store';
 import { labelsOf } from '../labels';
 import { stopped, type Row, type Stored } from '../model';
@@ -10,7 +10,11 @@ import type { Saver } from './saver';
 const SHOW_RUNNING_AFTER_MS = 20;
 
 /** Where a row goes when this process is done with it. */
-export type Move = { to: 'end' | 'same lane' } | { to: 'agenda'; dueAt: number } | { to: 'lane'; admit: Effect };
+export type Move =
+  | { to: 'end' }
+  | { to: 'same lane'; together?: Together }
+  | { to: 'agenda'; dueAt: number }
+  | { to: 'lane'; admit: Effect };
 
 /**
  * Saves one running row while this process works on it. The row came from a limiter or from the agenda, and stays
@@ -71,7 +75,9 @@ export class RowWriter {
 
   async moveTo(next: Move): Promise<void> {
     await this.save({
-      effects: this.flight && [this.flight.end(next.to === 'same lane' ? 'again' : 'done')],
+      effects: this.flight && [
+        next.to === 'same lane' ? this.flight.end('again', next.together) : this.flight.end('done'),
+      ],
       dueAt: 'dueAt' in next ? next.dueAt : undefined,
       admit: 'admit' in next ? next.admit : undefined,
     });

@@ -1,8 +1,8 @@
-import type { Outcome } from '../../plugin/action';
+import type { Outcome, RunContext } from '../../plugin/action';
 import { meets } from '../../plugin/conditions';
 import { missingInputs } from '../../plugin/configure';
 import { hasCode, RowgateError, show, toError, traceOf } from '../../plugin/errors';
-import { onceOpen } from '../../plugin/feedback';
+import { onceOpen, type Feedback } from '../../plugin/feedback';
 import type { Flight } from '../../gate/gate';
 import { inSlices } from '../../timing/heavy-work';
 import type { Chain } from '../chain';
@@ -34,25 +34,50 @@ export async function runStep(context: Context, chain: Chain, step: Step, row: R
   try {
     const action = chain.action(step);
     if (!chain.isSetUp(step)) return { type: 'fail', error: whyNotSetUp(chain, step) };
-    const { attempts = 0, refusals = 0 } = row.cells[step.id] ?? {};
-    return await action.run(step.inputs, {
-      lookup: chain.lookup(row),
-      store: context.store,
-      stepKey: chain.keyOf(step.id),
-      callId: action.makesCall ? callIdOf(row, step) : '',
-      isRepeat: row.failedRequests?.[step.id] !== undefined,
-      secrets: chain.secretReferences(),
-      earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
-      tries: { attempts, refusals },
-      retryWaitsMs: context.store.timings.retryWaitsMs,
-      depart: flight?.depart ?? onceOpen,
-      sharedReplyRules: flight?.shared?.replyRules,
-    });
+    return await action.run(step.inputs, runContextOf(context, chain, step, row, flight));
   } catch (error) {
-    if (hasCode(error, 'store_unavailable')) throw error;
-    if (error instanceof RowgateError) return { type: 'fail', error: error.message };
-    const { name, frames } = traceOf(error);
-    context.log.error({ workflow_id: chain.id, step: step.id, row_id: row.id, name, frames }, 'a step threw');
-    return { type: 'fail', error: `internal_error: ${step.actionId} threw ${name}. The log says where.` };
+    return failureOf(context, chain, step, row, error);
   }
+}
+
+export function runContextOf(context: Context, chain: Chain, step: Step, row: Row, flight?: Flight): RunContext {
+  const { attempts = 0, refusals = 0 } = row.cells[step.id] ?? {};
+  return {
+    lookup: chain.lookup(row),
+    store: context.store,
+    stepKey: chain.keyOf(step.id),
+    callId: chain.action(step).makesCall ? callIdOf(row, step) : '',
+    isRepeat: row.failedRequests?.[step.id] !== undefined,
+    isPartedFromBatch: row.sentInBatch === step.id,
+    secrets: chain.secretReferences(),
+    earlierHosts: () => chain.before(step).flatMap((earlier) => chain.fixedHost(earlier) ?? []),
+    tries: { attempts, refusals },
+    retryWaitsMs: context.store.timings.retryWaitsMs,
+    depart: flight?.depart ?? onceOpen,
+    sharedReplyRules: flight?.shared?.replyRules,
+  };
+}
+
+export function failureOf(context: Context, chain: Chain, step: Step, row: Row, error: unknown): Outcome {
+  if (hasCode(error, 'store_unavailable')) throw error;
+  if (error instanceof RowgateError) return { type: 'fail', error: error.message };
+  const { name, frames } = traceOf(error);
+  context.log.error({ workflow_id: chain.id, step: step.id, row_id: row.id, name, frames }, 'a step threw');
+  return { type: 'fail', error: `internal_error: ${step.actionId} threw ${name}. The log says where.` };
+}
+
+/** Counts a call, and logs one that did not succeed. */
+export function noteCall(
+  context: Context,
+  chain: Chain,
+  step: Step,
+  row: Row,
+  feedback: Feedback,
+  isTriedAgain: boolean,
+): void {
+  const { verdict, holdMs, failure } = feedback;
+  if (!feedback.whyNoCall) context.tally.countCall(chain.keyOf(step.id), feedback, isTriedAgain);
+  if (verdict === 'ok' || verdict === 'held') return;
+  const about = { workflow_id: chain.id, step: step.id, row_id: row.id };
+  context.log.info({ ...about, verdict, holdMs, failure }, 'a call did not succeed');
 }

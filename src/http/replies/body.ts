@@ -9,8 +9,6 @@ export interface ReplyBody {
   flaw?: { code: 'reply_too_large' | 'reply_unreadable'; detail: string };
 }
 
-const TOO_LARGE = { code: 'reply_too_large', detail: `with more than ${MAX_REPLY_BYTES} bytes` } as const;
-
 /** Some servers send `deflate` without the zlib header, whose first byte ends in 8 (or in 15, if it is really gzip). */
 function inflate(bytes: Buffer, options: ZlibOptions): Buffer {
   return ([8, 15].includes(bytes[0]! % 16) ? unzipSync : inflateRawSync)(bytes, options);
@@ -32,20 +30,21 @@ function decode(bytes: Buffer, contentType: string): string {
   return decoder.decode(bytes, { stream: decoder.encoding === 'windows-1252' });
 }
 
-export function readBody(bytes: Buffer, contentEncoding = '', contentType = ''): ReplyBody {
+export function readBody(bytes: Buffer, contentEncoding = '', contentType = '', maxBytes = MAX_REPLY_BYTES): ReplyBody {
+  const tooLarge = { code: 'reply_too_large', detail: `with more than ${maxBytes} bytes` } as const;
   const packing = /gzip|deflate|br|zstd|compress/.exec(contentEncoding.toLowerCase())?.[0];
-  const flaw = bytes.length > MAX_REPLY_BYTES ? TOO_LARGE : undefined;
+  const flaw = bytes.length > maxBytes ? tooLarge : undefined;
   if (!packing || bytes.length === 0) return { text: decode(bytes, contentType), flaw };
 
   const unreadable = { code: 'reply_unreadable', detail: `in ${packing}, which could not be unpacked` } as const;
   const unpack = own(UNPACKERS, packing);
   if (flaw || !unpack) return { text: '', flaw: flaw ?? unreadable };
   try {
-    return readBody(unpack(bytes, { maxOutputLength: MAX_REPLY_BYTES }), '', contentType);
+    return readBody(unpack(bytes, { maxOutputLength: maxBytes }), '', contentType, maxBytes);
   } catch (error) {
     return {
       text: '',
-      flaw: (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? TOO_LARGE : unreadable,
+      flaw: (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge : unreadable,
     };
   }
 }
