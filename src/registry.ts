@@ -7,3 +7,5 @@ import { throttle } from '../actions/throttle/action';
 import type { Action } from './plugin/action';
 
 export const ACTIONS: Action[] = [rateLimiter, httpApiCall, throttle, filter, delayStep];
+
+export { readSampleReply } from '../actions/http_api_call/sample-reply';

@@ -58,6 +58,7 @@ test('a walk over every documented route sends and gets what its schemas say', a
   ids.action_instance_id = 'http_api_call_1';
   await call('PATCH', A, { inputs: callStep(destination.url).inputs, run_if: { conditions: when('.n', 'is', '0') } });
   await call('POST', `${A}/preview`, { row_id: row_ids[0] });
+  await call('POST', '/sample-reply', { inputs: {}, rows: ['0'], status: 200, body: '[{"id": 1}]' });
   await call('POST', `${A}/token`, {}, 404);
   await call('PATCH', `${A}/move`, { after: 'rate_limiter_1' });
   await call('PATCH', `${A}/name`, { name: 'Send' });

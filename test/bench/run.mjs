@@ -19,6 +19,7 @@ const GROUPS = {
   callers: ['callers-rate', 'callers-delay', 'callers-waiting', 'proxy-stream'],
   limiters: ['exact-number', 'pace', 'http', 'submit', 'throttle', 'flood'],
   credentials: ['renewals'],
+  batches: ['batch-rows', 'batch-halving', 'batch-sizes'],
   costs: ['call-cost', 'idle', 'release-cost', 'row-cost', 'first-call'],
   sheets: ['backlog', 'search'],
 };

@@ -2,7 +2,7 @@
 import type { Engine } from '../../engine/engine';
 import type { Action } from '../../plugin/action';
 import { namesSharedLimit } from '../../plugin/configure';
-import { ACTIONS } from '../../registry';
+import { ACTIONS, readSampleReply } from '../../registry';
 import { forecast } from '../../library/forecast';
 import { route } from '../route';
 import { anyObject, count, flag, listOf, object, text, timeOrNull } from '../shapes';
@@ -80,5 +80,18 @@ export const catalogueRoutes = [
       warn(warnings);
       return data;
     },
+  }),
+  route<Parameters<typeof readSampleReply>[0]>({
+    method: 'POST',
+    path: '/sample-reply',
+    summary: "Show what a reply to a batch would make of each row, under an http_api_call's inputs",
+    body: object({
+      inputs: anyObject,
+      rows: { ...listOf({ type: 'string', minLength: 1, maxLength: 512 }), minItems: 1, maxItems: 1000 },
+      status: { type: 'integer', minimum: 200, maximum: 599 },
+      body: { type: 'string', maxLength: 262_144 },
+    }),
+    data: listOf(object({ fate: text }, { outputs: anyObject, error: text })),
+    handle: ({ body }) => readSampleReply(body),
   }),
 ];

@@ -43,6 +43,26 @@ export const TEMPLATES: Template[] = [
     ],
   },
   {
+    name: 'Import into a CRM',
+    icon: 'upload',
+    purpose: 'Send contacts a hundred to a call, and give each row its own result.',
+    example: '100 rows a call, 10 calls a second',
+    steps: [
+      { action_id: 'rate_limiter', inputs: { requests: '10', per: 'second' } },
+      {
+        action_id: 'http_api_call',
+        inputs: {
+          method: 'POST',
+          headers: [{ name: 'Authorization', value: 'Bearer {{secret.CRM_TOKEN}}' }],
+          body: [{ name: 'inputs', value: '{{batch.items}}' }],
+          batch_size: '100',
+          batch_item: { properties: { email: '{{input.email}}' } },
+          // Where a reply has its lists differs from one CRM to the next, and a guess could give a row another's result.
+        },
+      },
+    ],
+  },
+  {
     name: 'Ask an LLM',
     icon: 'braces',
     purpose: 'Send a prompt for every row to a chat API, and keep each answer as one column.',

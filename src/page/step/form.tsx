@@ -4,6 +4,7 @@ import { SharedLimitPicker } from '../shared-limits/picker';
 import { ChangedElsewhere } from '../ui/changed-elsewhere';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
+import { Batches, isAboutBatches } from './batches';
 import { type Draft, isSet, type Pair, toBody, withoutBlankLines } from './draft';
 import { changedSince, type Entry, isAboutPolling, isOffered, isUpFront, listEntries } from './entries';
 import { Field, isWide, type Remark } from './field';
@@ -41,7 +42,9 @@ export function StepForm({ step }: { step: Step }) {
   const isOutdated = draft && !task.busy && draft.base.revision !== step.revision;
 
   const entries = listEntries(step, draft).filter(isOffered);
-  const folded = entries.filter((entry) => !isUpFront(entry, entries)).sort(shortFirst);
+  const ofBatches = entries.filter(isAboutBatches);
+  const others = entries.filter((entry) => !isAboutBatches(entry));
+  const folded = others.filter((entry) => !isUpFront(entry, entries)).sort(shortFirst);
   const [unfolded, setUnfolded] = useState(folded.some(({ input, value }) => isSet(value) && value !== input.default));
 
   function report(tone: Remark['tone'], problems: Problem[]): void {
@@ -90,13 +93,7 @@ export function StepForm({ step }: { step: Step }) {
     task.start(() => save({ ...mine, base: step }));
   }
 
-  function draw({ input, value, write }: Entry) {
-    const props = {
-      step,
-      input,
-      value,
-      remarks: remarks.filter(({ field }) => field === input.name),
-      onChange: (value: unknown) => {
+  function change({ input, write }: Entry, value: unknown): void {
         setDraft(id, (current) => write(current ?? untouched, value));
         // A remark under another field may be about this one too, as a rate that is too high is about its period.
         setRemarks((all) =>
@@ -107,7 +104,16 @@ export function StepForm({ step }: { step: Step }) {
               !(input.name === 'shared_limit' && field === 'requests'),
           ),
         );
-      },
+  }
+
+  function draw(entry: Entry) {
+    const { input, value } = entry;
+    const props = {
+      step,
+      input,
+      value,
+      remarks: remarks.filter(({ field }) => field === input.name),
+      onChange: (value: unknown) => change(entry, value),
     };
     if (input.name !== 'shared_limit') return <Field key={input.name} {...props} />;
     const costs = entries.find((entry) => entry.input.name === 'cost')?.value as Pair[] | undefined;
@@ -118,7 +124,8 @@ export function StepForm({ step }: { step: Step }) {
 
   return (
     <form class="card step-form" ref={form} aria-label={`${step.title} settings`} onSubmit={submit}>
-      <div class="fields">{entries.filter((entry) => isUpFront(entry, entries)).map(draw)}</div>
+      <div class="fields">{others.filter((entry) => isUpFront(entry, entries)).map(draw)}
+{ofBatches.length > 0 && <Batches step={step} entries={entries} draw={draw} onChange={change} />}</div>
       {folded.length > 0 && (
         <details open={unfolded} onToggle={(event) => setUnfolded(event.currentTarget.open)}>
           <summary>More options</summary>

@@ -1,43 +1,12 @@
 import { useMemo, useState } from 'preact/hooks';
 import type { CellView } from '../../engine/views';
-import { parseKeepingIds } from '../../plugin/long-numbers';
 import { readPath } from '../../plugin/references';
-import { MAX_NESTING } from '../../plugin/values';
 import { asText } from '../format';
 import { useLoad } from '../hooks';
 import { Icon, IconButton } from '../ui/icon';
 import { type Step, useWorkflow } from '../workflow/context';
 import type { Pair } from './draft';
-
-/** Enough of a sample to find one's way in. A path to anything else can be typed. */
-const MAX_LINES = 300;
-const ITEMS_OF_A_LIST = 3;
-const SHOWN_CHARACTERS = 120;
-
-interface Line {
-  path: string[];
-  value: unknown;
-}
-
-const isBranch = (value: unknown): value is object => typeof value === 'object' && value !== null;
-
-function linesOf(value: unknown, path: string[] = [], lines: Line[] = []): Line[] {
-  if (!isBranch(value) || path.length === MAX_NESTING) return lines;
-  for (const [key, item] of Object.entries(Array.isArray(value) ? value.slice(0, ITEMS_OF_A_LIST) : value)) {
-    if (lines.length === MAX_LINES) break;
-    lines.push({ path: [...path, key], value: item });
-    linesOf(item, [...path, key], lines);
-  }
-  return lines;
-}
-
-function readSample(text: string): unknown {
-  try {
-    return parseKeepingIds(text);
-  } catch {
-    return undefined;
-  }
-}
+import { isBranch, linesOf, readSample, SampleLines } from './sample';
 
 /** The last key that is a word, numbered if another output has that name. */
 function nameFor(path: string[], picks: Pair[]): string {
@@ -120,20 +89,7 @@ export function Picks({ step, picks, onChange }: { step: Step; picks: Pair[]; on
           <small>
             Click a value in {pasted.trim() ? 'your sample' : 'this reply, from a finished row,'} to keep it.
           </small>
-          <div class="sample" role="group" aria-label="Sample reply">
-            {lines.map(({ path, value }) => (
-              <button
-                type="button"
-                aria-label={`Keep ${path.join('.')}`}
-                aria-pressed={picks.some((pick) => pick.value === path.join('.'))}
-                style={{ paddingLeft: `${path.length * 14 - 4}px` }}
-                onClick={() => toggle(path)}
-              >
-                {path.at(-1)}
-                {!isBranch(value) && <span class="muted">{JSON.stringify(value).slice(0, SHOWN_CHARACTERS)}</span>}
-              </button>
-            ))}
-          </div>
+          <SampleLines lines={lines} label="Sample reply" verb="Keep" isChosen={(path) => picks.some((pick) => pick.value === path.join('.'))} onClick={toggle} />
         </>
       )}
       <textarea

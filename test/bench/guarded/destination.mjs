@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { between, GUARDS, listen } from './guards.mjs';
 
-const JITTER_MS = 20;
+export const JITTER_MS = 20;
 
 /** `calls` gets {at, member, isAccepted, amount} for each call. `at` counts from the first, which `begun` awaits. */
 export async function startDestination(guardName, limit) {
