@@ -24,8 +24,8 @@ const FATES = {
   complete: ['complete', 'Complete'],
   failed: ['failed', 'Failed'],
   unknown: ['warned', 'Outcome unknown'],
-  again: ['waiting', 'Sent again'],
-  halved: ['waiting', 'Sent again in halves'],
+  again: ['running', 'Sent again'],
+  halved: ['running', 'Sent again in halves'],
 } as const;
 
 interface Fate {
