@@ -38,6 +38,7 @@ async function addSteps(registry: Registry, engine: Engine): Promise<void> {
   const paused = gauge('paused', '1 while the limiter is paused, or every lane that has rows is.');
   const pausedLanes = gauge('paused_lanes', 'Lanes of keys that have paused themselves.');
   const calls = counter('calls_total', 'Calls that this process has made.', 'verdict');
+  const batchRows = counter('batch_rows_total', 'Rows in the batches that this process has sent.', 'result');
   const dropped = counter('dropped_total', 'Rows whose chain a throttle or a filter has ended in this process.');
 
   for await (const { workflow, step, limiter, makesCall, ...tally } of engine.readings()) {
@@ -51,6 +52,7 @@ async function addSteps(registry: Registry, engine: Engine): Promise<void> {
       pausedLanes.set(labels, limiter.pausedLanes);
     } else if (makesCall) {
       for (const [verdict, count] of Object.entries(tally.calls)) calls.inc({ ...labels, verdict }, count);
+ for (const [result, count] of Object.entries(tally.batchRows ?? {})) batchRows.inc({ ...labels, result }, count);
     } else {
       dropped.inc(labels, tally.dropped);
     }

@@ -143,6 +143,8 @@ export interface ImportView {
 export interface ReleasesView {
   /** Oldest first. */
   released_at: string[];
+  /** All calls that have carried a batch, repeats and halves too. Each has one time in `released_at`. */
+  batch_calls: number;
   /** There were earlier ones. */
   is_partial: boolean;
   /** Releases before this time may have had another rate. */

@@ -167,7 +167,7 @@ export interface Admission {
 /** Methods that return an `Effect` do nothing by themselves: the engine runs them in the script that saves the row. */
 export interface Gate {
   /** `source` names the hash that holds the rows' records, and `title` names the limiter to people. */
-  configure(limiterId: string, inputs: Values, source: string, title: string): Effect;
+  configure(limiterId: string, inputs: Values, source: string, title: string, batchSize?: number): Effect;
   /** Whether every call needs a slot of its own. Otherwise calls that follow each other at once share one. */
   countsEachCall(inputs: Values): boolean;
   /** Fails if the limiter is gone. */

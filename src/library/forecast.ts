@@ -16,6 +16,8 @@ export interface ForecastRequest {
   arrivals: { at: string; rows: number }[];
   /** Settings by name. It must have the one that `inputs.shared_limit` names. */
   shared_limits?: Record<string, unknown>;
+  /** The `batch_size` of the call behind the limiter, if it has one. */
+  rows_per_slot?: number;
 }
 
 export interface Forecast {
@@ -23,7 +25,7 @@ export interface Forecast {
   first_release_at: string | null;
   /** When the last row has gone or expired. */
   drains_at: string | null;
-  /** The least time between two rows. */
+  /** The least time between two rows, or two batches. */
   gap_ms: number;
   /** Present only if an input was dropped, or a rule left out. */
   warnings?: Problem[];
@@ -31,10 +33,11 @@ export interface Forecast {
 
 const MAX_ARRIVALS = 20_000;
 const MAX_ROWS = 1e10;
+const MAX_ROWS_PER_SLOT = 1000;
 
 /** When rows that arrive at one idle lane go, by local date, with every date from the first arrival to the end. */
 export function forecast(request: ForecastRequest): Forecast {
-  const { inputs, arrivals, shared, warnings } = read(request);
+  const { inputs, arrivals, shared, rowsPerSlot, warnings } = read(request);
   const calendar = new Calendar(inputs);
   const gap_ms = Math.max(calendar.gapMs, shared ? sharedGapMs(shared) : 0);
   const [first] = arrivals;
@@ -45,19 +48,26 @@ export function forecast(request: ForecastRequest): Forecast {
   const expired = new Map<number, number>();
   const add = (counts: Map<number, number>, date: number, rows: number) =>
     counts.set(date, (counts.get(date) ?? 0) + rows);
-  const lane = { last: -Infinity, date: NaN, used: 0 };
+  const lane = { last: -Infinity, date: NaN, used: 0, rowsPerSlot };
   const play = shared ? sharedPlayer(calendar, lane, shared) : playForward.bind(null, calendar, lane);
   const maxWaitMs = readLength(inputs.max_wait ?? '')?.ms ?? Infinity;
   let [firstReleaseAt, lastExpiryAt] = [Infinity, -Infinity];
+  let roomInLastSlot = 0;
   for (const { at, rows } of arrivals) {
     const expiresAt = at + maxWaitMs;
-    let left = rows;
+    // Rows join the last batch of the earlier ones, if they arrive before it has left.
+    const joining = at <= lane.last && lane.last < expiresAt ? Math.min(rows, roomInLastSlot) : 0;
+    if (joining > 0) add(released, lane.date, joining);
+    lane.used += joining;
+    roomInLastSlot -= joining;
+    let left = rows - joining;
     const isThrough = play(
-      { count: rows, from: at, expiresAt, horizon: first.at + HORIZON_MS },
+      { count: left, from: at, expiresAt, horizon: first.at + HORIZON_MS },
       (span, firstAt, count) => {
         firstReleaseAt = Math.min(firstReleaseAt, firstAt);
         left -= count;
         add(released, span.date, count);
+      roomInLastSlot = Math.min(Math.ceil(count / rowsPerSlot) * rowsPerSlot - count, (span.dailyLimit ?? Infinity) - lane.used);
       },
     );
     if (!isThrough) {
@@ -84,12 +94,16 @@ export function forecast(request: ForecastRequest): Forecast {
 
 function read(request: unknown) {
   if (!isRecord(request)) throw refusal([invalidValue('body', 'an object with inputs and arrivals', request)]);
-  const { inputs: sent, arrivals: sentArrivals, shared_limits: limits = {}, ...others } = request;
+  const { inputs: sent, arrivals: sentArrivals, shared_limits: limits = {}, rows_per_slot: size = 1, ...others } = request;
   const problems: Problem[] = Object.keys(others).map((field) => ({
     field,
     code: 'unknown_field',
-    message: `${show(field)} is not a key of this body. Use inputs, arrivals, shared_limits.`,
+    message: `${show(field)} is not a key of this body. Use inputs, arrivals, shared_limits, rows_per_slot.`,
   }));
+
+  const isSize = typeof size === 'number' && Number.isInteger(size) && size >= 1 && size <= MAX_ROWS_PER_SLOT;
+  if (!isSize) problems.push(invalidValue('rows_per_slot', `a whole number from 1 to ${MAX_ROWS_PER_SLOT}`, size));
+  const batchSize = isSize ? size : 1;
 
   let inputs = {} as PaceInputs;
   let warnings: Problem[] = [];
@@ -106,7 +120,7 @@ function read(request: unknown) {
     inputs = configured.inputs as PaceInputs;
     warnings = configured.warnings;
     if (configured.inputs.shared_limit !== undefined) {
-      if (isRecord(limits)) shared = readSharedRules(configured.inputs, limits, warnings);
+      if (isRecord(limits)) shared = readSharedRules(configured.inputs, limits, batchSize, warnings);
     } else if (inputs.requests === undefined) {
       problems.push(
         invalidValue('requests', rateLimiter.inputs.requests!.rule, isRecord(sent) ? sent.requests : undefined),
@@ -118,7 +132,8 @@ function read(request: unknown) {
   }
   const arrivals = readArrivals(sentArrivals, inputs.timezone ?? 'UTC', problems);
   refuseIfAny(problems);
-  return { inputs, arrivals, shared, warnings: warnings.length > 0 ? { warnings } : {} };
+  const rowsPerSlot = shared?.rowsPerSlot ?? batchSize;
+  return { inputs, arrivals, shared, rowsPerSlot, warnings: warnings.length > 0 ? { warnings } : {} };
 }
 
 function readArrivals(sent: unknown, zone: string, problems: Problem[]): { at: number; rows: number }[] {

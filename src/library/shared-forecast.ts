@@ -11,11 +11,14 @@ import { readSettings } from '../gate/shared/settings';
 
 export interface SharedRules {
   ruleSet: RuleSet;
+  /** A batch is cut to what the limit can pay for at once. */
+  rowsPerSlot: number;
+  /** Of a full slot. */
   cost: Cost;
 }
 
 /** Reads the limit that checked inputs name. A cost that is not a plain number is not known, which earns a warning. */
-export function readSharedRules(inputs: Values, limits: Values, warnings: Problem[]): SharedRules {
+export function readSharedRules(inputs: Values, limits: Values, batchSize: number, warnings: Problem[]): SharedRules {
   const settings = readSettings(own(limits, inputs.shared_limit as string));
   const { limit } = compile(settings);
   const stated = (inputs.cost ?? []) as { name: string; value: string }[];
@@ -30,26 +33,36 @@ export function readSharedRules(inputs: Values, limits: Values, warnings: Proble
     const { message } = costError({ code: 'cost_too_high', unit, max, amount });
     throw refusal([{ field: 'cost', code: 'invalid_value', message }]);
   });
+  const fitting = costs.map(([unit, amount]) => (amount > 0 ? Math.floor(limit.units[unit]!.max / amount) : Infinity));
+  const rowsPerSlot = Math.min(batchSize, ...fitting);
+  const cost = Object.fromEntries(costs.map(([unit, amount]) => [unit, amount * rowsPerSlot]));
   // For one lane, a rule for each key is like any other.
-  return { ruleSet: ruleSetOf(settings.rules), cost: Object.fromEntries(costs) };
+  return { ruleSet: ruleSetOf(settings.rules), rowsPerSlot, cost };
 }
 
 /** Gives a function that does what `playForward` does, under the shared limit as well. */
-export function sharedPlayer(calendar: Calendar, history: LaneHistory, { ruleSet, cost }: SharedRules) {
-  const member = { calendar, cost, history, calls: 0, priority: 0, holdUntil: 0, callsPerGap: 1, callsPerDailyRow: 1 };
+export function sharedPlayer(calendar: Calendar, lane: LaneHistory, { ruleSet, rowsPerSlot, cost }: SharedRules) {
+  const pace = { callsPerGap: 1, callsPerDailyRow: 1 / rowsPerSlot };
+  const member = { calendar, cost, history: { ...lane }, calls: 0, priority: 0, holdUntil: 0, ...pace };
   const estimate = new Estimate(ruleSet, [member]);
+  // The estimate counts in calls, and the lane in rows.
   return ({ count, from, horizon, expiresAt = Infinity }: Rows, onRun: OnRun): boolean => {
-    member.calls = count;
-    for (const run of estimate.runsOf(member, from, horizon, expiresAt))
-      onRun(calendar.spanAt(run.firstAt), run.firstAt, run.count);
-    return member.calls === 0 || expiresAt <= horizon;
+    let left = count;
+    [member.calls, member.history.used] = [count / rowsPerSlot, lane.used / rowsPerSlot];
+    for (const run of estimate.runsOf(member, from, horizon, expiresAt)) {
+      const rows = Math.round(run.calls * rowsPerSlot);
+      left -= rows;
+      Object.assign(lane, member.history, { used: Math.round(member.history.used * rowsPerSlot) });
+      onRun(calendar.spanAt(run.firstAt), run.firstAt, rows);
+    }
+    return left === 0 || expiresAt <= horizon;
   };
 }
 
-/** The time between the first two rows of a member that has no rate or calendar of its own. */
+/** The time between the first two slots of a member that has no rate or calendar of its own. */
 export function sharedGapMs(shared: SharedRules): number {
   const lane = { last: -Infinity, date: NaN, used: 0 };
   const play = sharedPlayer(new Calendar({ per: 'minute' }), lane, shared);
-  play({ count: 2, from: 0, horizon: HORIZON_MS }, () => {});
+  play({ count: 2 * shared.rowsPerSlot, from: 0, horizon: HORIZON_MS }, () => {});
   return Math.round(lane.last);
 }

@@ -30,7 +30,7 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
   const call = (operation: string, args: object) => limiters.call(operation, { id: ID, ...args });
   async function configure(next: Record<string, unknown>, nextPlan = plan) {
     plan = nextPlan;
-    await call('limiter.configure', { ...configuration(ID, { per: 'hour', ...next }), source: 'sheet:sheet:rows' });
+    await call('limiter.configure', { ...configuration(ID, { per: 'hour', ...next }), source: 'sheet:sheet:rows', batchSize: plan.batchSize });
   }
   await configure(inputs);
 
@@ -69,6 +69,7 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
       [turns, owned] = [new LimiterTurns(store), new OwnedLimiter(ID, () => {})];
     },
     status: () => limiters.status(ID),
+    locate: (rowIds: string[]) => limiters.locate(ID, rowIds),
     /** The rows of each slot. */
     slots: () => released.map((release) => rowsOf(release).map(({ rowId }) => Number(rowId))),
   };

@@ -61,7 +61,7 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await button(page, /^Run all/).click();
   await expectText(panel, 'Waiting 12');
   await button(panel, 'Resume').click();
-  await expectText(panel, 'Rows released 12 Calls 3');
+  await expectText(panel, 'Rows released 12 Batch calls 3');
   await expectText(panel, 'Calls per second');
   await page.setViewportSize({ width: 1400, height: 900 }); await page.screenshot({ path: '/tmp/bp-2.png' }); // SHOT
   expect(calls.map(({ json }) => json.inputs.length)).toEqual([5, 5, 2]);

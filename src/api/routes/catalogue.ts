@@ -66,7 +66,7 @@ export const catalogueRoutes = [
     summary: 'Work out, by local date, when rows would pass one lane of a rate limiter',
     body: object(
       { inputs: anyObject, arrivals: listOf(object({ at: text, rows: count })) },
-      { shared_limits: anyObject },
+      { shared_limits: anyObject, rows_per_slot: count },
     ),
     checksOwnBody: true,
     data: object({

@@ -40,7 +40,7 @@ export async function describeRun(
   }
   const limiters = steps.filter((node) => actionOf(node)?.parksRows);
   if (limiters.length === 0) sections.push(['No forecast: the chain has no limiter, so rows go as fast as they can.']);
-  else if (rowCount > 0) sections.push(...limiters.map((step) => describeForecast(step, rowCount, limits)));
+  else if (rowCount > 0) sections.push(...limiters.map((step) => describeForecast(step, batchSizeAfter(step, steps), rowCount, limits)));
   return `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`;
 }
 
@@ -49,8 +49,15 @@ async function firstRow(rows: RowsFile): Promise<FileRow> {
   throw new RowgateError('invalid_file', `${rows.path} holds no rows.`);
 }
 
+function batchSizeAfter(limiter: NodeView, steps: NodeView[]): number | undefined {
+  const next = steps[steps.indexOf(limiter) + 1];
+  if (!next || !actionOf(limiter)?.releasesBatches?.(limiter.inputs)) return undefined;
+  return actionOf(next)?.batch?.sizeOf(next.inputs);
+}
+
 function describeForecast(
   { action_instance_id, inputs }: NodeView,
+  batchSize: number | undefined,
   rowCount: number,
   limits: Map<string, SharedLimitSettings>,
 ): string[] {
@@ -68,6 +75,7 @@ function describeForecast(
     } = forecast({
       inputs,
       shared_limits: Object.fromEntries(limits),
+rows_per_slot: batchSize,
       arrivals: [{ at: now.toISOString(), rows: rowCount }],
     });
     const expired = days.reduce((total, day) => total + day.expired, 0);
@@ -83,10 +91,11 @@ function describeForecast(
       title,
       ...(first_release_at ? [pace(first_release_at, drains_at!)] : []),
       ...(expired > 0 ? [`  ${plural(expired, 'row')} would reach max_wait, and not go.`] : []),
-      ...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
+      ...(batchSize ? [`  That is with full batches of ${plural(batchSize, 'row')}, and none sent twice.`] : []),
+...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
       ...(days.length > DAYS_SHOWN ? [`  and ${plural(days.length - DAYS_SHOWN, 'more day')}`] : []),
       ...(limit
-        ? ['  That is with one call for each row, and the whole shared limit unused and free for this step.']
+        ? [`  That is with one call for each ${batchSize ? 'batch' : 'row'}, and the whole shared limit unused and free for this step.`]
         : []),
       ...(limit ? warnings.map(({ message }) => `  ${message}`) : []),
       ...(inputs.row_timezone ? [`  That is with every row in ${zone ?? 'UTC'}, whatever its row_timezone.`] : []),

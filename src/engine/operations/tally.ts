@@ -1,9 +1,12 @@
+import type { Outcome } from '../../plugin/action';
 import type { Feedback } from '../../plugin/feedback';
 import { FEEDBACK, VERDICTS } from '../../http/replies/table';
 
 export interface StepTally {
   /** By verdict. */
   calls: Record<string, number>;
+  /** By what a batch's call made of each. Absent until the step has sent a batch. */
+  batchRows?: Record<'complete' | 'fail' | 'again', number>;
   dropped: number;
 }
 
@@ -28,6 +31,11 @@ export class Tally {
     // A call whose outcome is unknown has failed its row.
     const name = VERDICTS.find((name) => FEEDBACK[name] === verdict) ?? 'fail';
     this.of(stepKey).calls[name === 'retry' && !isTriedAgain ? 'fail' : name]!++;
+  }
+
+  countBatchRows(stepKey: string, outcomes: Outcome[]): void {
+    const rows = (this.of(stepKey).batchRows ??= { complete: 0, fail: 0, again: 0 });
+    for (const { type } of outcomes) rows[type === 'complete' || type === 'fail' ? type : 'again']++;
   }
 
   /**

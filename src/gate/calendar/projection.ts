@@ -14,6 +14,8 @@ export interface LaneHistory {
   run?: number;
   date: number;
   used: number;
+  /** The most rows that one slot takes, if the lane's call is a batch. */
+  rowsPerSlot?: number;
 }
 
 export interface Rows {
@@ -48,11 +50,12 @@ export function slotsFrom(
 }
 
 /**
- * Releases `count` rows from `from` on, and updates `lane`. `onRun` hears of the slots that each span gives.
+ * Releases `count` rows from `from` on, and updates `lane`. `onRun` hears of the rows that go in each span.
  * False if they have neither gone nor expired by `horizon`.
  */
 export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, onRun?: OnRun): boolean {
   const { expiresAt = Infinity } = rows;
+  const { rowsPerSlot = 1 } = lane;
   let left = rows.count;
   for (let at = Math.max(rows.from, lane.last + calendar.gapMs); left > 0 && at < expiresAt;) {
     if (at > rows.horizon) return false;
@@ -60,9 +63,11 @@ export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, o
     const { gapMs, date, endsAt, dailyLimit = Infinity } = span;
     const used = lane.date === date ? lane.used : 0;
     const { firstAt, runBefore, timeOf, countBefore } = slotsFrom(calendar, lane, at, gapMs);
-    const count = span.isOpen ? Math.min(left, dailyLimit - used, countBefore(Math.min(endsAt, expiresAt))) : 0;
+    const room = Math.min(dailyLimit - used, rowsPerSlot * countBefore(Math.min(endsAt, expiresAt)));
+    const count = span.isOpen ? Math.min(left, room) : 0;
     if (count > 0) {
-      Object.assign(lane, { last: timeOf(count), run: runBefore + count, date, used: used + count });
+      const slots = Math.ceil(count / rowsPerSlot);
+      Object.assign(lane, { last: timeOf(slots), run: runBefore + slots, date, used: used + count });
       left -= count;
       onRun?.(span, firstAt, count);
     }
@@ -74,7 +79,7 @@ export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, o
 /** When the row at a position goes, if nothing changes. Undefined if that is too far off to work out. */
 export function slotAt(calendar: Calendar, history: LaneHistory, from: number, position: number): number | undefined {
   if (calendar.isPlain) {
-    const at = slotsFrom(calendar, history, from, calendar.gapMs).timeOf(position);
+    const at = slotsFrom(calendar, history, from, calendar.gapMs).timeOf(Math.ceil(position / (history.rowsPerSlot ?? 1)));
     return at <= LAST_INSTANT ? at : undefined;
   }
   const lane = { ...history };

@@ -24,8 +24,8 @@ export class WorkflowGate implements Gate {
   }
 
   /** The source is stored without the area's prefix, so that an area's keys can be moved. */
-  configure(id: string, inputs: Values, source: string, title: string): Effect {
-    const args = { ...configuration(id, inputs, title), source: source.slice(this.store.prefix.length) };
+  configure(id: string, inputs: Values, source: string, title: string, batchSize?: number): Effect {
+    const args = { ...configuration(id, inputs, title), batchSize, source: source.slice(this.store.prefix.length) };
     return ['limiter.configure', args];
   }
 

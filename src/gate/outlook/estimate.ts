@@ -72,7 +72,9 @@ export class Estimate {
       for (const { member: one, part, most, date, used } of senders) {
         const calls = Math.min(run.count * part, most);
         one.calls -= calls;
-        Object.assign(one.history, { last: run.firstAt + ((calls - 1) * run.gapMs) / part, date, used: used + calls });
+        // A batch that is not full counts as part of a call, but it takes a whole slot.
+        const slots = part === 1 ? run.count : calls;
+        Object.assign(one.history, { last: run.firstAt + ((slots - 1) * run.gapMs) / part, date, used: used + calls });
         if (one === member) yield Object.assign(run, { part, calls });
       }
     }

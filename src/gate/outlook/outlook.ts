@@ -27,7 +27,7 @@ export interface LineView extends LaneHistory {
   /** The queue that it is part of, as an index into the snapshot's list. */
   queue?: number;
   /** Where it stands at each account of a shared limit. `competition` is an index into the snapshot's list. */
-  standings?: { competition: number; lanesAhead: number; callsAhead: number; callsPerRow: number }[];
+  standings?: { competition: number; lanesAhead: number; callsAhead: number; callsPerSlot: number }[];
 }
 
 /** A limiter as one script saw it. */
@@ -169,13 +169,13 @@ export class Outlook {
     return Math.min(Math.max(queue.endsAt, this.sharedSlotAt(line, queue.length)), queue.expiresAt);
   }
 
-  private sharedSlotAt({ standings }: LineView, position: number): number {
+  private sharedSlotAt({ standings, rowsPerSlot = 1 }: LineView, position: number): number {
     const { now, limiter, shared } = this.snapshot;
     if (!shared) return limiter.isMember ? Infinity : 0;
-    const times = asList(standings).map(({ competition, lanesAhead, callsAhead, callsPerRow }) => {
+    const times = asList(standings).map(({ competition, lanesAhead, callsAhead, callsPerSlot }) => {
       const timetable = this.timetables.get(competition) ?? new Timetable(shared.competitions[competition]!, now);
       this.timetables.set(competition, timetable);
-      return timetable.timeOf(callsAhead + (position - 1) * callsPerRow + 1, lanesAhead);
+      return timetable.timeOf(callsAhead + Math.floor((position - 1) / rowsPerSlot) * callsPerSlot + 1, lanesAhead);
     });
     return Math.max(0, ...times);
   }

@@ -119,21 +119,32 @@ export class Queue {
     );
 
     let kept = 0;
+    const { rowsPerSlot = 1 } = lane;
+    // A batch has the rows of one line, so each line's latest slot may have room for more.
+    const latest = spans.map(() => ({ at: 0, room: 0 }));
     for (const band of this.bands) {
       const slots = slotsFrom(calendar, lane, at, gapMs);
-      if (slots.firstAt >= endsAt) break;
+      if (slots.firstAt >= endsAt && latest.every(({ room }) => room === 0)) break;
       this.work -= band.parts.length;
       const open = band.parts.filter(({ line }) => spans[line]!.isOpen);
       if (band.expiresAt > slots.firstAt) kept += sum(band.parts, ({ line, count }) => (opensLater[line] ? count : 0));
-      const room = Math.min(dailyLimit - lane.used - kept, slots.countBefore(Math.min(endsAt, band.expiresAt)));
-      const count = Math.min(
-        sum(open, (part) => part.count),
-        room,
-      );
+      const slotsLeft = Math.max(slots.countBefore(Math.min(endsAt, band.expiresAt)), 0);
+      const joining = sum(open, ({ line, count }) => Math.min(count, latest[line]!.room));
+      const room = Math.min(dailyLimit - lane.used - kept, joining + slotsLeft * rowsPerSlot);
+      const count = Math.min(sum(open, (part) => part.count), room);
       if (count > 0) {
-        Object.assign(lane, { last: slots.timeOf(count), run: slots.runBefore + count, used: lane.used + count });
+        let taken = 0;
+        for (const { line, share } of takeEvenly(open, count)) {
+          const slot = latest[line]!;
+          const more = Math.max(Math.ceil((share - slot.room) / rowsPerSlot), 0);
+          slot.room += more * rowsPerSlot - share;
+          taken = Math.min(taken + more, slotsLeft);
+          if (more > 0 && taken > 0) slot.at = slots.timeOf(taken);
+        }
+        if (taken > 0) Object.assign(lane, { last: slots.timeOf(taken), run: slots.runBefore + taken });
+        lane.used += count;
         this.firstAt ??= slots.firstAt;
-        this.release(band, open, count);
+        this.release(band, count, latest[open[0]!.line]!.at);
       }
       if (lane.used + kept >= dailyLimit) break;
     }
@@ -150,16 +161,11 @@ export class Queue {
     return this.spans[line]!;
   }
 
-  private release(band: Band, open: Band['parts'], count: number): void {
-    let [left, among] = [count, sum(open, (part) => part.count)];
-    for (const part of open) {
-      const share = part.count && Math.round((left * part.count) / among);
-      [left, among, part.count] = [left - share, among - part.count, part.count - share];
-    }
+  private release(band: Band, count: number, goesAt: number): void {
     band.count -= count;
     this.released += count;
     this.lastAt = this.lane.last;
-    if (band.prospect) Object.assign(band.prospect, { position: this.released, goesAt: this.lastAt });
+    if (band.prospect) Object.assign(band.prospect, { position: this.released, goesAt });
   }
 
   private guessRest(from: number, horizon: number): void {
@@ -176,4 +182,14 @@ export class Queue {
       if (goesAt < expiresAt) Object.assign(prospect, { position: this.released, goesAt });
     }
   }
+}
+
+/** Takes `count` rows out of some parts, from each in proportion to its size. */
+function takeEvenly(parts: Band['parts'], count: number): { line: number; share: number }[] {
+  let [left, among] = [count, sum(parts, (part) => part.count)];
+  return parts.map((part) => {
+    const share = part.count && Math.round((left * part.count) / among);
+    [left, among, part.count] = [left - share, among - part.count, part.count - share];
+    return { line: part.line, share };
+  });
 }

@@ -7,12 +7,13 @@ import { Estimate, sum, type Member } from './estimate';
 import { NOTHING, type Run } from './window';
 
 /** A caller has no inputs, as no settings of its own hold it back. */
-function memberOf({ inputs = '{}', lanes, unread, callsPerRow, history, ...view }: BacklogView): Member {
-  const width = (asList(lanes).length + unread.lanes) * callsPerRow;
+function memberOf({ inputs = '{}', lanes, unread, callsPerSlot, rowsPerSlot, history, ...view }: BacklogView): Member {
+  const width = (asList(lanes).length + unread.lanes) * callsPerSlot;
+  const callsPerDailyRow = width / rowsPerSlot;
   return {
-    ...{ ...view, calendar: calendarFor(inputs).ofLane, callsPerGap: width, callsPerDailyRow: width },
+    ...{ ...view, calendar: calendarFor(inputs).ofLane, callsPerGap: width, callsPerDailyRow },
     calls: sum(asList(lanes), (calls) => calls) + unread.calls,
-    history: { ...history, used: history.used * width },
+    history: { ...history, used: history.used * callsPerDailyRow },
   };
 }
 
@@ -26,7 +27,7 @@ export class Timetable {
   constructor({ ruleSet, account, own, others }: Competition, now: number) {
     const member = memberOf(own);
     // Several lanes do not share one gap: all may go at once. The outlook applies each lane's own gap afterwards.
-    if (member.callsPerGap > own.callsPerRow) member.callsPerGap = Infinity;
+    if (member.callsPerGap > own.callsPerSlot) member.callsPerGap = Infinity;
     const estimate = new Estimate(ruleSet, [member, ...asList(others).map(memberOf)], account);
     [this.backlog, this.total] = [own, member.calls];
     this.upcoming = estimate.runsOf(member, now, now + HORIZON_MS);

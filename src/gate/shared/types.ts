@@ -57,7 +57,9 @@ export interface BacklogView {
   priority: number;
   /** The cost of a usual call. */
   cost: Cost;
-  callsPerRow: number;
+  /** The rows on one slot of its limiter, which are more than one in a batch, and all the calls that they make. */
+  rowsPerSlot: number;
+  callsPerSlot: number;
   /** The calls in each of the lanes that go next, in the order of their turns. */
   lanes: number[];
   /** All other lanes together. */

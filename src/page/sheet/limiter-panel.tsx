@@ -1,3 +1,4 @@
+import type { ReleasesView } from '../../engine/views';
 import type { LimiterStatus } from '../api';
 import { count, countOf, moment } from '../format';
 import { useLoad } from '../hooks';
@@ -8,7 +9,7 @@ import { BarChart } from '../ui/bar-chart';
 import { HoldNotice } from '../ui/hold-notice';
 import { Icon } from '../ui/icon';
 import { ErrorNotice, Notice, NoticeButton } from '../ui/notice';
-import { type Step, useWorkflow, useWorkflowTask } from '../workflow/context';
+import { type Step, useBatchSize, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { chartReleases } from './releases';
 
 const CHART_EVERY_MS = 2000;
@@ -65,6 +66,8 @@ export function LimiterPanel({ step, limiter }: LimiterProps) {
   const { api, apply } = useWorkflow();
   const task = useWorkflowTask();
   const id = step.action_instance_id;
+const releases = useReleases(step);
+const isBatched = useBatchSize(step) !== undefined;
   const when = (iso: string | null) => (iso && limiter.waiting > 0 ? moment(iso).replace(/^(at|on) /, '') : '–');
   return (
     <section class="card limiter" aria-label={step.title}>
@@ -83,7 +86,11 @@ export function LimiterPanel({ step, limiter }: LimiterProps) {
           <dd>{count(limiter.waiting)}</dd>
           <dt>In flight</dt>
           <dd>{count(limiter.in_flight)}</dd>
-          {limiter.paused_lanes > 0 && (
+          {isBatched && releases && (<>
+<dt>Rows released</dt><dd>{count(limiter.released)}</dd>
+<dt>Batch calls</dt><dd>{count(releases.batch_calls)}</dd>
+</>)}
+{limiter.paused_lanes > 0 && (
             <>
               <dt>Paused keys</dt>
               <dd>{count(limiter.paused_lanes)}</dd>
@@ -96,12 +103,12 @@ export function LimiterPanel({ step, limiter }: LimiterProps) {
         </dl>
         <ErrorNotice error={task.error} />
       </div>
-      <ReleaseChart step={step} />
+      <ReleaseChart step={step} releases={releases} isBatched={isBatched} />
     </section>
   );
 }
 
-function ReleaseChart({ step }: { step: Step }) {
+function useReleases(step: Step): ReleasesView | undefined {
   const { api, summary } = useWorkflow();
   const releasedCount = summary.cells[step.action_instance_id]?.complete ?? 0;
   const isRunning = summary.rows.running > 0;
@@ -110,12 +117,18 @@ function ReleaseChart({ step }: { step: Step }) {
     [isRunning || releasedCount, JSON.stringify(step.inputs)],
     { everyMs: isRunning ? CHART_EVERY_MS : undefined },
   );
-  if (!data?.released_at.length) return <p class="chart-to-come">Releases are drawn here, against the limit.</p>;
-  const { bars, spanName, limit, zone } = chartReleases(data, step.inputs);
+  return data;
+}
+
+function ReleaseChart({ step, releases, isBatched }: { step: Step; releases?: ReleasesView; isBatched: boolean }) {
+if (!releases?.released_at.length) return <p class="chart-to-come">Releases are drawn here, against the limit.</p>;
+  // The bars of batches are calls, and a daily limit counts rows.
+const inputs = isBatched ? { ...step.inputs, daily_limit: undefined } : step.inputs;
+const { bars, spanName, limit, zone } = chartReleases(releases, inputs);
   return (
     <BarChart
-      title={`Releases per ${spanName} (${zone})`}
-      series={['released']}
+      title={`${isBatched ? 'Calls' : 'Releases'} per ${spanName} (${zone})`}
+      series={[isBatched ? 'calls' : 'released']}
       bars={bars}
       limit={
         limit ? { value: limit, label: `limit ${count(limit)}${step.inputs.key ? ' for each key' : ''}` } : undefined

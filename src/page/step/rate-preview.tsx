@@ -7,7 +7,7 @@ import type { SharedLimit } from '../shared-limits/api';
 import { opensAt, usedUp } from '../shared-limits/stops';
 import { BarChart } from '../ui/bar-chart';
 import { Notice } from '../ui/notice';
-import { type Step, useWorkflow } from '../workflow/context';
+import { type Step, useBatchSize, useWorkflow } from '../workflow/context';
 import { inFormWords } from './messages';
 
 /** The forecast calls the box "Rows" by its place in the request. */
@@ -20,7 +20,7 @@ const FORECAST_EVERY_MS = 30_000;
 async function predict(inputs: Record<string, unknown>, rows: number, notBefore?: string) {
   const now = new Date().toISOString();
   const at = notBefore ?? now;
-  const forecast = await call<Forecast>('POST', '/forecast', { inputs, arrivals: [{ at, rows }] });
+  const forecast = await call<Forecast>('POST', '/forecast', { inputs, arrivals: [{ at, rows }], rows_per_slot });
   const zone = inputs.timezone as string | undefined;
   return {
     ...forecast,
@@ -40,6 +40,7 @@ function describeStart(when: string, limit?: SharedLimit): string {
 /** What the rate on the screen, saved or not, means for the rows still to go. */
 export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }) {
   const { drafts, summary, revision } = useWorkflow();
+  const batchSize = useBatchSize(step);
   const [typedRows, setTypedRows] = useState<string>();
   const rowsText = typedRows ?? String(summary.rows.pending + summary.rows.running || SAMPLE_ROWS);
   const shown = { ...step.inputs, ...drafts[step.action_instance_id]?.inputs };
@@ -81,7 +82,7 @@ export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }
       {isComplete && data && !error && (
         <>
           <p class="lead" aria-live={typedRows || drafts[step.action_instance_id] ? 'polite' : 'off'}>
-            One row every <strong>{duration(data.gap_ms)}</strong>; {countOf(data.rows, 'row')}{' '}
+            One {batchSize ? `call of up to ${countOf(batchSize, 'row')}` : 'row'} every <strong>{duration(data.gap_ms)}</strong>; {countOf(data.rows, 'row')}{' '}
             {data.rows === 1 ? 'is' : 'are'} through <strong>{moment(data.drains_at, data.zone)}</strong>.
           </p>
           <BarChart

@@ -46,6 +46,12 @@ export function useWorkflowTask(): Task {
   return useTask([revision, isStale, summary.rows.running > 0]);
 }
 
+/** The most rows on one slot of a limiter, if the step directly after it sends batches. */
+export function useBatchSize(limiter: Step): number | undefined {
+  const { steps } = useWorkflow();
+  return Number(steps[steps.indexOf(limiter) + 1]?.inputs.batch_size) || undefined;
+}
+
 export const workflowPath = (workflowId: string): string => `/workflows/${encodeURIComponent(workflowId)}`;
 
 /** A step can be removed between two calls. That must not look as if the workflow were gone. */

@@ -14,13 +14,15 @@ local function setMembership(limiter, membership, title)
   limiter.rare.membership = membership
 end
 
--- {id, uid, rev, inputs, isComplete, title, membership?, maxWaitMs?, source?, ifRev?}. `uid` is for a new limiter.
+-- {id, uid, rev, inputs, isComplete, title, membership?, maxWaitMs?, source?, batchSize?, ifRev?}. `uid` is for a new
+-- limiter. `batchSize` is for expected times, which cannot wait for the plan: a paused limiter has no owner to send one.
 -- With `ifRev` ('' for a new limiter) it replies false, and changes nothing, if someone else got there first.
 ops['limiter.configure'] = function(args)
   local limiter = limiters.read(args.id)
   if args.ifRev and args.ifRev ~= (limiter and limiter.rev or '') then return false end
   limiter = limiters.edit(args.id) or limiters.create(args.id, args.uid)
   limiter.rev, limiter.source, limiter.rare.isIncomplete = args.rev, args.source or '', not args.isComplete or nil
+  limiter.rare.batchSize = args.batchSize
   setMembership(limiter, args.membership, args.title)
   if args.maxWaitMs ~= limiter.rare.maxWaitMs then waits.setLimit(limiter, args.maxWaitMs) end
   call('HSET', inputsKey, args.id, args.inputs)

@@ -16,12 +16,12 @@ local function laneOf(member, key)
   return records.open(keyOf(member, 'lanes'), packing.LANES):get(key)
 end
 
--- How many slots a row takes that has yet to pass the limiter.
-function backlogs.callsPerRow(limiter)
+-- How many calls the rows on one slot of the limiter make: one together, and each later call for itself.
+local function callsPerSlot(limiter, rowsPerSlot)
   local plan, accounts = limiters.planOf(limiter), {}
   local calls = plan.entry == 'sleep' and 0 or 1
   for _, account in pairs(plan.accounts) do
-    if not accounts[account] then accounts[account], calls = true, calls + 1 end
+    if not accounts[account] then accounts[account], calls = true, calls + rowsPerSlot end
   end
   return max(calls, 1)
 end
@@ -55,19 +55,28 @@ local function usualCost(limit, member, keys, rowCount)
   return cost
 end
 
+-- Gives how many rows of this usual cost go on one slot, since a batch is cut to what its shared limit can pay for.
+local function rowsPerSlotOf(limit, limiter, cost)
+  local rows = limiter.rare.batchSize or 1
+  for unit, amount in pairs(cost) do
+    if amount > 0 then rows = min(rows, math.floor(limit.units[unit].max / amount)) end
+  end
+  return max(rows, 1)
+end
+
 -- Gives a limiter's `BacklogView` and the keys of the lanes in it, or nil if it has nothing that can go.
 -- With a `key`, the view is of that lane alone.
 local function limiterView(limit, member, key, mostLanes)
   local limiter, keys, moreLanes = member.limiter, { key }, 0
   if not key then keys, moreLanes = nextLanes(member, mostLanes) end
-  local callsPerRow, calls, busyKeys, unread = backlogs.callsPerRow(limiter), {}, {}, limiter.waiting
+  local busyLanes, busyKeys, unread = {}, {}, limiter.waiting
   local holdUntil, last, freest
   for _, laneKey in ipairs(keys) do
     local lane = laneOf(member, laneKey)
     local waiting = lane and lanes.totals(lane) or 0
     unread = unread - waiting
     if waiting > 0 and not feedback.pausedReason(limiter, lane) then
-      busyKeys[#busyKeys + 1], calls[#calls + 1] = laneKey, waiting + queues.lengthOf(lane) * (callsPerRow - 1)
+      busyKeys[#busyKeys + 1], busyLanes[#busyLanes + 1] = laneKey, lane
       holdUntil, last = min(holdUntil or lane.holdUntil, lane.holdUntil), min(last or lane.last, lane.last)
       if not freest or lane.date < freest.date or (lane.date == freest.date and lane.used < freest.used) then
         freest = lane
@@ -76,10 +85,21 @@ local function limiterView(limit, member, key, mostLanes)
   end
   if moreLanes == 0 then unread = 0 end
   if #busyKeys + unread == 0 then return nil end
+  local cost, calls = usualCost(limit, member, busyKeys, min(ROWS_FOR_COST, mostLanes)), {}
+  local rowsPerSlot = rowsPerSlotOf(limit, limiter, cost)
+  local perSlot = callsPerSlot(limiter, rowsPerSlot)
+  local function callsFor(rows) return math.ceil(rows / rowsPerSlot) + rows * (perSlot - 1) / rowsPerSlot end
+  for index, lane in ipairs(busyLanes) do
+    local new = queues.lengthOf(lane)
+    calls[index] = lanes.totals(lane) - new + callsFor(new)
+  end
+  -- One of a slot's calls is the batch, which costs as much as all its rows.
+  for unit, amount in pairs(cost) do cost[unit] = amount * (rowsPerSlot + perSlot - 1) / perSlot end
+  local unreadLanes = min(moreLanes, unread)
   return {
     inputs = call('HGET', areaKey(member, 'limiter-inputs'), member.id), priority = member.priority,
-    cost = usualCost(limit, member, busyKeys, min(ROWS_FOR_COST, mostLanes)), callsPerRow = callsPerRow,
-    lanes = calls, unread = { lanes = min(moreLanes, unread), calls = unread * callsPerRow },
+    cost = cost, rowsPerSlot = rowsPerSlot, callsPerSlot = perSlot,
+    lanes = calls, unread = { lanes = unreadLanes, calls = max(callsFor(unread), unreadLanes) },
     holdUntil = holdUntil or 0,
     history = { last = last or 0, date = freest and freest.date or 0, used = freest and freest.used or 0 },
   }, busyKeys
@@ -87,8 +107,8 @@ end
 
 local function callerView(limit, member)
   return {
-    priority = member.priority, cost = usualCost(limit, member, {}, 0), callsPerRow = 1, lanes = { member.waiting },
-    unread = { lanes = 0, calls = 0 }, holdUntil = 0, history = { last = 0, date = 0, used = 0 },
+    priority = member.priority, cost = usualCost(limit, member, {}, 0), rowsPerSlot = 1, callsPerSlot = 1,
+    lanes = { member.waiting }, unread = { lanes = 0, calls = 0 }, holdUntil = 0, history = { last = 0, date = 0, used = 0 },
   }
 end
 

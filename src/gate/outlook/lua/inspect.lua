@@ -50,7 +50,7 @@ local function standingsOf(shared, limiter, key, lane, line)
       competition = found.number,
       lanesAhead = found.lanesAhead[key] or call('ZRANK', lanes.dueKey(limiter), key) or found.lanesRead,
       callsAhead = isNew and lanes.totals(lane) - queues.lengthOf(lane) or 0,
-      callsPerRow = isNew and backlogs.callsPerRow(limiter) or 1,
+      callsPerSlot = isNew and shared.competitions[found.number + 1].own.callsPerSlot or 1,
     }
   end
   return standings
@@ -70,16 +70,27 @@ local function holdOf(shared, limiter, key, lane, line, account)
   return holdUntil, reason
 end
 
+-- Only a limiter's first call takes a batch, and a row that waits aside goes alone. A shared limit may cut the batch.
+local function rowsPerSlotOf(shared, limiter, line, standings)
+  local size = limiter.rare.batchSize
+  if not size or line.notBefore or lineNames.read(line.name).step ~= lanes.MAIN then return nil end
+  for _, standing in ipairs(standings or {}) do
+    size = math.min(size, shared.competitions[standing.competition + 1].own.rowsPerSlot)
+  end
+  return size
+end
+
 -- One line of a lane, with the account that it draws on.
 local function lineView(shared, limiter, key, lane, line)
   lanes.liftOldHolds(limiter, lane)
   local account = lanes.openAccount(limiter, lane, line)
   local holdUntil, heldReason = holdOf(shared, limiter, key, lane, line, account)
+  local standings = shared and standingsOf(shared, limiter, key, lane, line)
   return {
     waiting = line.waiting, flying = account.flying, last = account.last, run = account.run, date = account.date,
     used = account.used, holdUntil = holdUntil, heldReason = heldReason, isAside = line.notBefore and true,
     pausedReason = feedback.pausedReason(limiter, lane), zone = line.name and lineNames.read(line.name).zone,
-    standings = shared and standingsOf(shared, limiter, key, lane, line),
+    standings = standings, rowsPerSlot = rowsPerSlotOf(shared, limiter, line, standings),
   }
 end
 
