@@ -172,10 +172,11 @@ export class Outlook {
   private sharedSlotAt({ standings, rowsPerSlot = 1 }: LineView, position: number): number {
     const { now, limiter, shared } = this.snapshot;
     if (!shared) return limiter.isMember ? Infinity : 0;
+    const slotsAhead = (position - 1) / rowsPerSlot;
     const times = asList(standings).map(({ competition, lanesAhead, callsAhead, callsPerSlot }) => {
       const timetable = this.timetables.get(competition) ?? new Timetable(shared.competitions[competition]!, now);
       this.timetables.set(competition, timetable);
-      return timetable.timeOf(callsAhead + Math.floor((position - 1) / rowsPerSlot) * callsPerSlot + 1, lanesAhead);
+      return timetable.timeOf(callsAhead + Math.floor(slotsAhead) * callsPerSlot + 1, lanesAhead, slotsAhead % 1 || 0);
     });
     return Math.max(0, ...times);
   }

@@ -33,10 +33,13 @@ export class Timetable {
     this.upcoming = estimate.runsOf(member, now, now + HORIZON_MS);
   }
 
-  /** The time of a lane's `nth` call, where `lanesAhead` lanes have their turn first. Infinity if it is too far off. */
-  timeOf(nth: number, lanesAhead: number): number {
+  /**
+   * The time of a lane's `nth` call, where `lanesAhead` lanes have their turn first. Infinity if it is too far off.
+   * A daily limit can cut a batch, so `intoCall` says what part of it comes before the row that is asked about.
+   */
+  timeOf(nth: number, lanesAhead: number, intoCall = 0): number {
     const { runs } = this;
-    const ahead = Math.min(this.callsAhead(nth, lanesAhead), this.total - 1);
+    const ahead = Math.min(this.callsAhead(nth, lanesAhead), this.total - 1) + intoCall;
     const reaches = ({ through }: { through: number }) => through > ahead + NOTHING;
     for (let before = runs.at(-1)?.through ?? 0; !reaches({ through: before });) {
       const { value: run } = this.upcoming.next();

@@ -17,7 +17,7 @@ const MOST_DAYS_DRAWN = 31;
 /** A forecast starts from now, so it ages. */
 const FORECAST_EVERY_MS = 30_000;
 
-async function predict(inputs: Record<string, unknown>, rows: number, notBefore?: string) {
+async function predict(inputs: Record<string, unknown>, rows: number, rows_per_slot?: number, notBefore?: string) {
   const now = new Date().toISOString();
   const at = notBefore ?? now;
   const forecast = await call<Forecast>('POST', '/forecast', { inputs, arrivals: [{ at, rows }], rows_per_slot });
@@ -56,8 +56,8 @@ export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }
   const isComplete = (hasRate || Boolean(inputs.shared_limit)) && Number(rowsText) > 0;
   const notBefore = limit && opensAt(limit);
   const { data, error } = useLoad(
-    async () => (isComplete ? predict(inputs, Number(rowsText), notBefore) : undefined),
-    [JSON.stringify(inputs), rowsText, revision, notBefore],
+    async () => (isComplete ? predict(inputs, Number(rowsText), batchSize, notBefore) : undefined),
+    [JSON.stringify(inputs), rowsText, batchSize, revision, notBefore],
     { settleMs: 150, everyMs: FORECAST_EVERY_MS },
   );
 
