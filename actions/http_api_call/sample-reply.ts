@@ -21,6 +21,10 @@ interface Sample {
 
 export function readSampleReply({ inputs: sent, rows, status, body }: Sample): SampleFate[] {
   const { inputs } = configure(httpApiCall, { inputs: ANY_BATCH }, { inputs: sent });
-  const lookups = rows.map((name): Lookup => ({ text }) => (text === NAME ? name : undefined));
+  const lookups = rows.map(
+    (name): Lookup =>
+      ({ text }) =>
+        text === NAME ? name : undefined,
+  );
   return fatesFor({ ...inputs, batch_row_id: NAME } as HttpInputs, lookups, { status, text: body });
 }

@@ -52,7 +52,7 @@ async function addSteps(registry: Registry, engine: Engine): Promise<void> {
       pausedLanes.set(labels, limiter.pausedLanes);
     } else if (makesCall) {
       for (const [verdict, count] of Object.entries(tally.calls)) calls.inc({ ...labels, verdict }, count);
- for (const [result, count] of Object.entries(tally.batchRows ?? {})) batchRows.inc({ ...labels, result }, count);
+      for (const [result, count] of Object.entries(tally.batchRows ?? {})) batchRows.inc({ ...labels, result }, count);
     } else {
       dropped.inc(labels, tally.dropped);
     }

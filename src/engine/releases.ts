@@ -21,11 +21,13 @@ export async function readReleases(context: Context, chain: Chain, step: string)
   const noted = await context.call<{ times: string[]; batchCalls: number }>('releases.read', { sheet: chain.id, step });
   const changedAtMs = chain.workflow.inputsChangedAtMs?.[step];
   // A release is noted when its row is saved, and calls end in any order.
-  const times = asList(noted.times).map(Number).sort((a, b) => a - b);
+  const times = asList(noted.times)
+    .map(Number)
+    .sort((a, b) => a - b);
   return {
     released_at: times.slice(-RELEASES_SHOWN).map(isoTime),
     batch_calls: noted.batchCalls,
-is_partial: times.length > RELEASES_SHOWN,
+    is_partial: times.length > RELEASES_SHOWN,
     inputs_changed_at: changedAtMs === undefined ? null : isoTime(changedAtMs),
   };
 }

@@ -67,7 +67,10 @@ export function forecast(request: ForecastRequest): Forecast {
         firstReleaseAt = Math.min(firstReleaseAt, firstAt);
         left -= count;
         add(released, span.date, count);
-      roomInLastSlot = Math.min(Math.ceil(count / rowsPerSlot) * rowsPerSlot - count, (span.dailyLimit ?? Infinity) - lane.used);
+        roomInLastSlot = Math.min(
+          Math.ceil(count / rowsPerSlot) * rowsPerSlot - count,
+          (span.dailyLimit ?? Infinity) - lane.used,
+        );
       },
     );
     if (!isThrough) {
@@ -94,7 +97,13 @@ export function forecast(request: ForecastRequest): Forecast {
 
 function read(request: unknown) {
   if (!isRecord(request)) throw refusal([invalidValue('body', 'an object with inputs and arrivals', request)]);
-  const { inputs: sent, arrivals: sentArrivals, shared_limits: limits = {}, rows_per_slot: size = 1, ...others } = request;
+  const {
+    inputs: sent,
+    arrivals: sentArrivals,
+    shared_limits: limits = {},
+    rows_per_slot: size = 1,
+    ...others
+  } = request;
   const problems: Problem[] = Object.keys(others).map((field) => ({
     field,
     code: 'unknown_field',

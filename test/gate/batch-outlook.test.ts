@@ -29,7 +29,9 @@ test.each([
   const times = gate.released.flatMap((slot) => gate.rowsOf(slot).map(() => slot.releasedAtMs));
   const isNear = (iso: string | null, at: number) => Math.abs(Date.parse(iso!) - at) <= withinMs || [iso, new Date(at)];
   expect(times).toHaveLength(18);
-  expect(positions.map(({ expected_release_at }: any, row) => isNear(expected_release_at, times[row]))).toEqual(times.map(() => true));
+  expect(positions.map(({ expected_release_at }: any, row) => isNear(expected_release_at, times[row]))).toEqual(
+    times.map(() => true),
+  );
   expect(positions.map(({ position }: any) => position)).toEqual(range(18).map((row) => row + 1));
   expect([drains_at, foreseen.drains_at].map((iso) => isNear(iso, times[17]))).toEqual([true, true]);
   expect(foreseen.days.map(({ released }) => released)).toEqual('daily_limit' in inputs ? [10, 8] : [18]);

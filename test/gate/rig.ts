@@ -30,7 +30,11 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
   const call = (operation: string, args: object) => limiters.call(operation, { id: ID, ...args });
   async function configure(next: Record<string, unknown>, nextPlan = plan) {
     plan = nextPlan;
-    await call('limiter.configure', { ...configuration(ID, { per: 'hour', ...next }), source: 'sheet:sheet:rows', batchSize: plan.batchSize });
+    await call('limiter.configure', {
+      ...configuration(ID, { per: 'hour', ...next }),
+      source: 'sheet:sheet:rows',
+      batchSize: plan.batchSize,
+    });
   }
   await configure(inputs);
 

@@ -1,5 +1,18 @@
 import { startDestination } from '../support/destination';
-import { button, expectText, field, limiter, numbered, openScreen, openTab, openWorkflow, postTo, region, save, sharedServe } from './browser';
+import {
+  button,
+  expectText,
+  field,
+  limiter,
+  numbered,
+  openScreen,
+  openTab,
+  openWorkflow,
+  postTo,
+  region,
+  save,
+  sharedServe,
+} from './browser';
 
 const SAMPLE = {
   results: [
@@ -41,7 +54,8 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await button(page, 'Choose errors').click();
   await button(page, 'Choose errors.0.context.trace.0').click();
   await expectText(fates, /^cy Complete .*"c3".* ann Complete .*"c1".* bo Failed .*<b>bad<\/b> address$/);
-  await page.setViewportSize({ width: 1400, height: 1900 }); await page.screenshot({ path: '/tmp/bp-1.png' }); // SHOT
+  await page.setViewportSize({ width: 1400, height: 1900 });
+  await page.screenshot({ path: '/tmp/bp-1.png' }); // SHOT
   await field(page, 'Its rows').fill('ann, dee');
   await expectText(fates, /^ann Complete .* dee Outcome unknown/);
   await field(page, 'Its status').fill('429');
@@ -54,7 +68,7 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   expect(calls).toEqual([]);
 
   await openScreen(page, 'Rate Limiter');
-  await expectText(region(page, 'What this rate means'), 'One call of up to 5 rows every 100 ms');
+  await expectText(region(page, 'What this rate means'), 'One call of up to 5 rows every 0.1 s');
   await openScreen(page, 'Sheet');
   const panel = region(page, 'Rate Limiter');
   await button(panel, 'Pause').click();
@@ -63,7 +77,8 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await button(panel, 'Resume').click();
   await expectText(panel, 'Rows released 12 Batch calls 3');
   await expectText(panel, 'Calls per second');
-  await page.setViewportSize({ width: 1400, height: 900 }); await page.screenshot({ path: '/tmp/bp-2.png' }); // SHOT
+  await page.setViewportSize({ width: 1400, height: 900 });
+  await page.screenshot({ path: '/tmp/bp-2.png' }); // SHOT
   expect(calls.map(({ json }) => json.inputs.length)).toEqual([5, 5, 2]);
 });
 

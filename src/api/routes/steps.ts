@@ -136,7 +136,12 @@ export const stepRoutes = [
     method: 'GET',
     path: `${STEP}/releases`,
     summary: "Get the times of a limiter's latest releases, oldest first",
-    data: object({ released_at: listOf(text), batch_calls: { type: 'integer' }, is_partial: flag, inputs_changed_at: timeOrNull }),
+    data: object({
+      released_at: listOf(text),
+      batch_calls: { type: 'integer' },
+      is_partial: flag,
+      inputs_changed_at: timeOrNull,
+    }),
     handle: ({ engine, workflowId, stepId }) => engine.limiters.releases(workflowId, stepId),
   }),
 ];

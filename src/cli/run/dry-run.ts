@@ -40,7 +40,8 @@ export async function describeRun(
   }
   const limiters = steps.filter((node) => actionOf(node)?.parksRows);
   if (limiters.length === 0) sections.push(['No forecast: the chain has no limiter, so rows go as fast as they can.']);
-  else if (rowCount > 0) sections.push(...limiters.map((step) => describeForecast(step, batchSizeAfter(step, steps), rowCount, limits)));
+  else if (rowCount > 0)
+    sections.push(...limiters.map((step) => describeForecast(step, batchSizeAfter(step, steps), rowCount, limits)));
   return `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`;
 }
 
@@ -75,7 +76,7 @@ function describeForecast(
     } = forecast({
       inputs,
       shared_limits: Object.fromEntries(limits),
-rows_per_slot: batchSize,
+      rows_per_slot: batchSize,
       arrivals: [{ at: now.toISOString(), rows: rowCount }],
     });
     const expired = days.reduce((total, day) => total + day.expired, 0);
@@ -92,10 +93,12 @@ rows_per_slot: batchSize,
       ...(first_release_at ? [pace(first_release_at, drains_at!)] : []),
       ...(expired > 0 ? [`  ${plural(expired, 'row')} would reach max_wait, and not go.`] : []),
       ...(batchSize ? [`  That is with full batches of ${plural(batchSize, 'row')}, and none sent twice.`] : []),
-...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
+      ...(days.length > 1 ? byDay.slice(0, DAYS_SHOWN) : []),
       ...(days.length > DAYS_SHOWN ? [`  and ${plural(days.length - DAYS_SHOWN, 'more day')}`] : []),
       ...(limit
-        ? [`  That is with one call for each ${batchSize ? 'batch' : 'row'}, and the whole shared limit unused and free for this step.`]
+        ? [
+            `  That is with one call for each ${batchSize ? 'batch' : 'row'}, and the whole shared limit unused and free for this step.`,
+          ]
         : []),
       ...(limit ? warnings.map(({ message }) => `  ${message}`) : []),
       ...(inputs.row_timezone ? [`  That is with every row in ${zone ?? 'UTC'}, whatever its row_timezone.`] : []),

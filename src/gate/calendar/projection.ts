@@ -79,7 +79,9 @@ export function playForward(calendar: Calendar, lane: LaneHistory, rows: Rows, o
 /** When the row at a position goes, if nothing changes. Undefined if that is too far off to work out. */
 export function slotAt(calendar: Calendar, history: LaneHistory, from: number, position: number): number | undefined {
   if (calendar.isPlain) {
-    const at = slotsFrom(calendar, history, from, calendar.gapMs).timeOf(Math.ceil(position / (history.rowsPerSlot ?? 1)));
+    const at = slotsFrom(calendar, history, from, calendar.gapMs).timeOf(
+      Math.ceil(position / (history.rowsPerSlot ?? 1)),
+    );
     return at <= LAST_INSTANT ? at : undefined;
   }
   const lane = { ...history };

@@ -131,7 +131,10 @@ export class Queue {
       const slotsLeft = Math.max(slots.countBefore(Math.min(endsAt, band.expiresAt)), 0);
       const joining = sum(open, ({ line, count }) => Math.min(count, latest[line]!.room));
       const room = Math.min(dailyLimit - lane.used - kept, joining + slotsLeft * rowsPerSlot);
-      const count = Math.min(sum(open, (part) => part.count), room);
+      const count = Math.min(
+        sum(open, (part) => part.count),
+        room,
+      );
       if (count > 0) {
         let taken = 0;
         for (const { line, share } of takeEvenly(open, count)) {

@@ -66,8 +66,8 @@ export function LimiterPanel({ step, limiter }: LimiterProps) {
   const { api, apply } = useWorkflow();
   const task = useWorkflowTask();
   const id = step.action_instance_id;
-const releases = useReleases(step);
-const isBatched = useBatchSize(step) !== undefined;
+  const releases = useReleases(step);
+  const isBatched = useBatchSize(step) !== undefined;
   const when = (iso: string | null) => (iso && limiter.waiting > 0 ? moment(iso).replace(/^(at|on) /, '') : '–');
   return (
     <section class="card limiter" aria-label={step.title}>
@@ -86,11 +86,15 @@ const isBatched = useBatchSize(step) !== undefined;
           <dd>{count(limiter.waiting)}</dd>
           <dt>In flight</dt>
           <dd>{count(limiter.in_flight)}</dd>
-          {isBatched && releases && (<>
-<dt>Rows released</dt><dd>{count(limiter.released)}</dd>
-<dt>Batch calls</dt><dd>{count(releases.batch_calls)}</dd>
-</>)}
-{limiter.paused_lanes > 0 && (
+          {isBatched && releases && (
+            <>
+              <dt>Rows released</dt>
+              <dd>{count(limiter.released)}</dd>
+              <dt>Batch calls</dt>
+              <dd>{count(releases.batch_calls)}</dd>
+            </>
+          )}
+          {limiter.paused_lanes > 0 && (
             <>
               <dt>Paused keys</dt>
               <dd>{count(limiter.paused_lanes)}</dd>
@@ -121,10 +125,10 @@ function useReleases(step: Step): ReleasesView | undefined {
 }
 
 function ReleaseChart({ step, releases, isBatched }: { step: Step; releases?: ReleasesView; isBatched: boolean }) {
-if (!releases?.released_at.length) return <p class="chart-to-come">Releases are drawn here, against the limit.</p>;
+  if (!releases?.released_at.length) return <p class="chart-to-come">Releases are drawn here, against the limit.</p>;
   // The bars of batches are calls, and a daily limit counts rows.
-const inputs = isBatched ? { ...step.inputs, daily_limit: undefined } : step.inputs;
-const { bars, spanName, limit, zone } = chartReleases(releases, inputs);
+  const inputs = isBatched ? { ...step.inputs, daily_limit: undefined } : step.inputs;
+  const { bars, spanName, limit, zone } = chartReleases(releases, inputs);
   return (
     <BarChart
       title={`${isBatched ? 'Calls' : 'Releases'} per ${spanName} (${zone})`}

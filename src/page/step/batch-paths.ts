@@ -11,7 +11,9 @@ const MOST_ROWS = 1000;
 
 /** Several lists of results are typed with commas. */
 const pathsIn = (value: unknown): string[] =>
-  (Array.isArray(value) ? (value as string[]) : asText(value ?? '').split(',')).map((path) => path.trim()).filter(Boolean);
+  (Array.isArray(value) ? (value as string[]) : asText(value ?? '').split(','))
+    .map((path) => path.trim())
+    .filter(Boolean);
 
 /** The lists whose entries have a name. With no list of results, the reply may itself be one, whose path is empty. */
 function listsFor(name: PathName, inputs: Inputs): string[] {

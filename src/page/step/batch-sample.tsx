@@ -41,7 +41,11 @@ interface SampleProps {
 }
 
 /** A pasted reply, in which clicks choose a batch's paths. */
-export function BatchSample({ step, inputs, onChange }: SampleProps & { onChange: (name: string, value: unknown) => void }) {
+export function BatchSample({
+  step,
+  inputs,
+  onChange,
+}: SampleProps & { onChange: (name: string, value: unknown) => void }) {
   const [text, setText] = useState('');
   const [target, setTarget] = useState<PathName>('batch_results');
   const sample = useMemo(() => readSample(text), [text]);
@@ -57,7 +61,9 @@ export function BatchSample({ step, inputs, onChange }: SampleProps & { onChange
   return (
     <fieldset class="field wide">
       <legend>Each row’s result</legend>
-      <small>Paste a reply to a batch, from the API’s documentation or from a trial, and click where its lists are.</small>
+      <small>
+        Paste a reply to a batch, from the API’s documentation or from a trial, and click where its lists are.
+      </small>
       <textarea
         aria-label="Paste a sample reply to a batch"
         placeholder='e.g. {"results": [{"id": "1"}], "errors": [{"index": 1, "message": "Bad address"}]}'
@@ -71,7 +77,12 @@ export function BatchSample({ step, inputs, onChange }: SampleProps & { onChange
       )}
       {lines.length > 0 && (
         <>
-          <Choice label="A click chooses" value={target} options={TARGETS} onChange={(name) => setTarget(name as PathName)} />
+          <Choice
+            label="A click chooses"
+            value={target}
+            options={TARGETS}
+            onChange={(name) => setTarget(name as PathName)}
+          />
           <SampleLines
             lines={lines}
             label="Sample reply to a batch"
@@ -91,7 +102,10 @@ export function BatchSample({ step, inputs, onChange }: SampleProps & { onChange
 function Fates({ step, inputs, text, found }: SampleProps & { text: string; found: string[] }) {
   const [status, setStatus] = useState('200');
   const [typedRows, setTypedRows] = useState('');
-  const typed = typedRows.split(',').map((name) => name.trim()).filter(Boolean);
+  const typed = typedRows
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean);
   const rows = typed.length > 0 ? typed : found;
   const picks = ((inputs.pick_outputs ?? []) as Pair[]).filter(({ name, value }) => name && value);
   const read = { ...Object.fromEntries(READ_INPUTS.map((name) => [name, inputs[name]])), pick_outputs: picks };
@@ -109,7 +123,13 @@ function Fates({ step, inputs, text, found }: SampleProps & { text: string; foun
       <div class="line sample-call">
         <label class="line muted">
           Its status
-          <input type="number" min="200" max="599" value={status} onInput={(event) => setStatus(event.currentTarget.value)} />
+          <input
+            type="number"
+            min="200"
+            max="599"
+            value={status}
+            onInput={(event) => setStatus(event.currentTarget.value)}
+          />
         </label>
         <label class="line muted grow">
           Its rows
@@ -128,7 +148,12 @@ function Fates({ step, inputs, text, found }: SampleProps & { text: string; foun
             <li>
               <code>{data.rows[index]}</code>
               <span class={`pill ${FATES[fate][0]}`}>{FATES[fate][1]}</span>
-              <small>{(error?.replace(/^(Failed|outcome_unknown): /, '') ?? JSON.stringify(outputs))?.slice(0, SHOWN_CHARACTERS)}</small>
+              <small>
+                {(error?.replace(/^(Failed|outcome_unknown): /, '') ?? JSON.stringify(outputs))?.slice(
+                  0,
+                  SHOWN_CHARACTERS,
+                )}
+              </small>
             </li>
           ))}
         </ul>
@@ -136,7 +161,8 @@ function Fates({ step, inputs, text, found }: SampleProps & { text: string; foun
       {data && !error && data.fates.length > ROWS_SHOWN && <small>These are the first {ROWS_SHOWN} rows.</small>}
       {needsRowId && data?.fates.some(({ fate }) => fate === 'unknown') && (
         <small class="warning">
-          Rows are named by their place, from 0. If this reply names them otherwise, set “A row’s name in the reply” below.
+          Rows are named by their place, from 0. If this reply names them otherwise, set “A row’s name in the reply”
+          below.
         </small>
       )}
     </>

@@ -9,7 +9,7 @@ import { References } from './reference-input';
 
 const USUAL_SIZE = '100';
 const INDEX = { label: 'Its place in the batch', reference: '{{batch.index}}' };
-const PATHS = ['batch_results', 'batch_result_id', 'batch_errors', 'batch_error_id', 'batch_row_id'];
+const PATHS = ['batch_row_id', 'batch_results', 'batch_result_id', 'batch_errors', 'batch_error_id'];
 
 export const isAboutBatches = ({ input }: Entry): boolean => input.name.startsWith('batch_');
 

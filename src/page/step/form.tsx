@@ -94,16 +94,16 @@ export function StepForm({ step }: { step: Step }) {
   }
 
   function change({ input, write }: Entry, value: unknown): void {
-        setDraft(id, (current) => write(current ?? untouched, value));
-        // A remark under another field may be about this one too, as a rate that is too high is about its period.
-        setRemarks((all) =>
-          all.filter(
-            ({ field, message }) =>
-              field !== input.name &&
-              !message.split(/\W/).includes(input.name) &&
-              !(input.name === 'shared_limit' && field === 'requests'),
-          ),
-        );
+    setDraft(id, (current) => write(current ?? untouched, value));
+    // A remark under another field may be about this one too, as a rate that is too high is about its period.
+    setRemarks((all) =>
+      all.filter(
+        ({ field, message }) =>
+          field !== input.name &&
+          !message.split(/\W/).includes(input.name) &&
+          !(input.name === 'shared_limit' && field === 'requests'),
+      ),
+    );
   }
 
   function draw(entry: Entry) {
@@ -124,8 +124,10 @@ export function StepForm({ step }: { step: Step }) {
 
   return (
     <form class="card step-form" ref={form} aria-label={`${step.title} settings`} onSubmit={submit}>
-      <div class="fields">{others.filter((entry) => isUpFront(entry, entries)).map(draw)}
-{ofBatches.length > 0 && <Batches step={step} entries={entries} draw={draw} onChange={change} />}</div>
+      <div class="fields">
+        {others.filter((entry) => isUpFront(entry, entries)).map(draw)}
+        {ofBatches.length > 0 && <Batches step={step} entries={entries} draw={draw} onChange={change} />}
+      </div>
       {folded.length > 0 && (
         <details open={unfolded} onToggle={(event) => setUnfolded(event.currentTarget.open)}>
           <summary>More options</summary>

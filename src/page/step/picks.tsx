@@ -89,7 +89,13 @@ export function Picks({ step, picks, onChange }: { step: Step; picks: Pair[]; on
           <small>
             Click a value in {pasted.trim() ? 'your sample' : 'this reply, from a finished row,'} to keep it.
           </small>
-          <SampleLines lines={lines} label="Sample reply" verb="Keep" isChosen={(path) => picks.some((pick) => pick.value === path.join('.'))} onClick={toggle} />
+          <SampleLines
+            lines={lines}
+            label="Sample reply"
+            verb="Keep"
+            isChosen={(path) => picks.some((pick) => pick.value === path.join('.'))}
+            onClick={toggle}
+          />
         </>
       )}
       <textarea

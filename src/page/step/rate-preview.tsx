@@ -82,8 +82,9 @@ export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }
       {isComplete && data && !error && (
         <>
           <p class="lead" aria-live={typedRows || drafts[step.action_instance_id] ? 'polite' : 'off'}>
-            One {batchSize ? `call of up to ${countOf(batchSize, 'row')}` : 'row'} every <strong>{duration(data.gap_ms)}</strong>; {countOf(data.rows, 'row')}{' '}
-            {data.rows === 1 ? 'is' : 'are'} through <strong>{moment(data.drains_at, data.zone)}</strong>.
+            One {batchSize ? `call of up to ${countOf(batchSize, 'row')}` : 'row'} every{' '}
+            <strong>{duration(data.gap_ms)}</strong>; {countOf(data.rows, 'row')} {data.rows === 1 ? 'is' : 'are'}{' '}
+            through <strong>{moment(data.drains_at, data.zone)}</strong>.
           </p>
           <BarChart
             title={

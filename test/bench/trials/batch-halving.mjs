@@ -6,7 +6,13 @@ export const cases = [{ label: '100 rows a call, 1% bad', size: 100 }];
 export async function run({ url, size, isShort }) {
   // Every batch has one bad row and costs about the same, so more rows would only take longer.
   const rowCount = isShort ? 200 : 5000;
-  const { api, untilDone, mistakes } = await startImport({ url, max: 10, size, rowCount, answer: ANSWERS.allOrNothing });
+  const { api, untilDone, mistakes } = await startImport({
+    url,
+    max: 10,
+    size,
+    rowCount,
+    answer: ANSWERS.allOrNothing,
+  });
   await untilDone();
   return {
     rows: rowCount,
