@@ -37,5 +37,5 @@ test('only the latest 600 are kept', async () => {
   await Promise.all(range(700).map((at) => context.call(...notingRelease(sheet, 'rate_limiter_1', at))));
   const { released_at, is_partial } = await new LimiterControls(context).releases(sheet, 'rate_limiter_1');
   expect([released_at.map(Date.parse), is_partial]).toEqual([range(600, 100), true]);
-  expect(await context.call('releases.read', { sheet, step: 'rate_limiter_1' })).toHaveLength(601);
+  expect(await context.call('releases.read', { sheet, step: 'rate_limiter_1' })).toHaveProperty('times.length', 601);
 });
