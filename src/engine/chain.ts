@@ -106,6 +106,12 @@ export class Chain {
     return limiter && this.action(limiter).releasesBatches?.(limiter.inputs) ? size : undefined;
   }
 
+  /** The most rows on one slot of a limiter, if it releases batches. */
+  batchSizeBehind(limiter: Step): number | undefined {
+    const next = this.steps[this.steps.indexOf(limiter) + 1];
+    return next && this.batchSize(next);
+  }
+
   /** The ids of the steps that are not set up, or undefined if there is none. */
   unconfigured(): string[] | undefined {
     const ids = this.steps.filter((step) => !this.isSetUp(step)).map(({ id }) => id);

@@ -28,7 +28,9 @@ export interface Flight {
   account: string;
   /** Present if the limiter draws on a shared limit for this flight. With a `problem` it could not, and never can. */
   shared?: { cost?: Cost; problem?: string; replyRules?: string };
+  /** When the row was first released, and when it got this slot. */
   releasedAtMs: number;
+  slotAtMs: number;
   /** The row has come back from an earlier flight. */
   wasReleasedBefore: boolean;
   /** The row has waited for `max_wait`. It has no slot, and its chain must end. */

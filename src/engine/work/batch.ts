@@ -8,6 +8,7 @@ import type { Flight, Together } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { isFinished, type Row, type Step } from '../model';
+import { notingBatch } from '../releases';
 import type { RowWriter } from './row-writer';
 import { failureOf, noteCall, runContextOf } from './run-step';
 import type { Saver } from './saver';
@@ -143,6 +144,10 @@ export class Batch {
     if (feedback) {
       noteCall(context, chain, step, first, feedback, again !== undefined);
       seats[0]!.writer.alsoDo(flight.report(step.id, feedback, reply));
+    }
+    if (feedback && !feedback.whyNoCall) {
+      context.tally.countBatchRows(chain.keyOf(step.id), outcomes);
+      seats[0]!.writer.alsoDo(notingBatch(chain.id, chain.limiterBefore(step)!.id, flight.slotAtMs));
     }
     takers.forEach((seat, index) => {
       const outcome = (seat.outcome = outcomes[index]!);

@@ -88,7 +88,7 @@ export class ReleasedRows implements GateWorker {
     if (!isFinished(row.cells[stepId]) && chain.isSetUp(limiter)) {
       const outputs = chain.action(limiter).parkedOutputs?.(flight.releasedAtMs);
       row.cells[stepId] = { status: 'complete', outputs };
-      if (flight === first) writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));
+      if (!seat) writer.alsoDo(notingRelease(chain.id, stepId, flight.releasedAtMs));
     }
     const runner = new RowRunner(this.context, this.saver, chain, row, writer, seat);
     if (wasCutOff) runner.suspectNextCall();

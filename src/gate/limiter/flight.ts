@@ -40,6 +40,7 @@ export function flightOf(release: Release, surroundings: Surroundings, first = r
       replyRules: shared?.replyRules,
     },
     releasedAtMs,
+    slotAtMs: release.slotAt,
     wasReleasedBefore: releasedAtMs !== release.slotAt,
     isExpired: release.isExpired,
     zone: release.zone || undefined,
