@@ -25,7 +25,7 @@ test('the metrics and the releases count rows and calls apart', async () => {
   expect([total('released_total'), total('calls_total')]).toEqual([8, 6]);
   expect(['complete', 'fail', 'again'].map((result) => total(`batch_rows_total.*"${result}"`))).toEqual([7, 1, 6]);
   const { batch_calls, released_at } = await sheet.steps[0].get('/releases');
- expect([batch_calls, new Set(released_at).size]).toEqual([6, 6]);
+  expect([batch_calls, new Set(released_at).size]).toEqual([6, 6]);
 });
 
 test('a limiter that was paused before its first release knows of its batches, and of a change of their size', async () => {
