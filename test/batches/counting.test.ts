@@ -45,7 +45,10 @@ test('a limiter that was paused before its first release knows of its batches, a
 
 test('--dry-run reckons with batches', async () => {
   const job = await startJob(12);
-  job.setSteps(limiter(HOURLY), batchStep(job.destination.url));
+  job.setSteps(limiter(HOURLY), batchStep(job.destination.url, { batch_item: '{{input.name}}' }));
 
-  expect((await job.run('--dry-run')).stdout).toMatch(/12 rows in 2h[^]*full batches of 4 rows/);
+  expect(await job.run('--dry-run')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/12 rows in 2h[^]*full batches of 4 rows/),
+  });
 });

@@ -53,11 +53,9 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await field(page, 'A click chooses').selectOption('The list of failures');
   await button(page, 'Choose errors').click();
   await button(page, 'Choose errors.0.context.trace.0').click();
-  await expectText(fates, /^cy Complete .*"c3".* ann Complete .*"c1".* bo Failed .*<b>bad<\/b> address$/);
-  await page.setViewportSize({ width: 1400, height: 1900 });
-  await page.screenshot({ path: '/tmp/bp-1.png' }); // SHOT
+  await expectText(fates, /^cy Done .*"c3".* ann Done .*"c1".* bo Failed .*<b>bad<\/b> address$/);
   await field(page, 'Its rows').fill('ann, dee');
-  await expectText(fates, /^ann Complete .* dee Outcome unknown/);
+  await expectText(fates, /^ann Done .* dee Outcome unknown/);
   await field(page, 'Its status').fill('429');
   await expectText(fates, 'ann Sent again dee Sent again');
   await save(page);
@@ -77,8 +75,6 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await button(panel, 'Resume').click();
   await expectText(panel, 'Rows released 12 Batch calls 3');
   await expectText(panel, 'Calls per second');
-  await page.setViewportSize({ width: 1400, height: 900 });
-  await page.screenshot({ path: '/tmp/bp-2.png' }); // SHOT
   expect(calls.map(({ json }) => json.inputs.length)).toEqual([5, 5, 2]);
 });
 

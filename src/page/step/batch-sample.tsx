@@ -21,7 +21,7 @@ const TARGETS: { value: PathName; label: string }[] = [
 ];
 
 const FATES = {
-  complete: ['complete', 'Complete'],
+  complete: ['complete', 'Done'],
   failed: ['failed', 'Failed'],
   unknown: ['warned', 'Outcome unknown'],
   again: ['running', 'Sent again'],

@@ -15,7 +15,7 @@ local function setMembership(limiter, membership, title)
 end
 
 -- {id, uid, rev, inputs, isComplete, title, membership?, maxWaitMs?, source?, batchSize?, ifRev?}. `uid` is for a new
--- limiter. `batchSize` is for expected times, which cannot wait for the plan: a paused limiter has no owner to send one.
+-- limiter. `batchSize` is for expected times, which cannot wait for the plan: a paused limiter has no owner.
 -- With `ifRev` ('' for a new limiter) it replies false, and changes nothing, if someone else got there first.
 ops['limiter.configure'] = function(args)
   local limiter = limiters.read(args.id)

@@ -108,7 +108,8 @@ end
 local function callerView(limit, member)
   return {
     priority = member.priority, cost = usualCost(limit, member, {}, 0), rowsPerSlot = 1, callsPerSlot = 1,
-    lanes = { member.waiting }, unread = { lanes = 0, calls = 0 }, holdUntil = 0, history = { last = 0, date = 0, used = 0 },
+    lanes = { member.waiting }, unread = { lanes = 0, calls = 0 }, holdUntil = 0,
+    history = { last = 0, date = 0, used = 0 },
   }
 end
 
