@@ -45,8 +45,8 @@ export interface Action {
 }
 
 export interface Forecast {
-  days: { date: string; arrived: number; released: number; carried_over: number }[];
-  first_release_at: string;
+  days: { date: string; arrived: number; released: number; expired: number; carried_over: number }[];
+  first_release_at: string | null;
   drains_at: string;
   gap_ms: number;
 }

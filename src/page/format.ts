@@ -28,6 +28,13 @@ export function moment(iso: string, zone?: string): string {
   return `on ${time.toFormat(time.hasSame(now, 'year') ? 'ccc d LLL' : 'd LLL yyyy')} ${clock}`;
 }
 
+/** A time on the clock of a zone: "09:00 in Asia/Tokyo". It has a date only if it is a day or more away. */
+export function clockIn(iso: string, zone: string): string {
+  const time = DateTime.fromISO(iso, { locale: 'en', zone });
+  const date = time.diffNow().as('days') < 1 ? '' : time.toFormat(", 'on' ccc d LLL");
+  return `${time.toFormat('HH:mm')} in ${zone}${date}`;
+}
+
 export const asText = (value: unknown): string => (typeof value === 'string' ? value : (JSON.stringify(value) ?? ''));
 
 /** More than a table's cell can show. Laying out the rest of a long value would only slow the page. */

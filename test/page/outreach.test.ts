@@ -43,6 +43,7 @@ test('from the empty page to the export: 50 leads are texted today, and the rest
   await page.keyboard.type('!');
   await button(page, 'Add every column').click();
   await button(page, 'Remove Body 2').click();
+  await button(page, 'Remove Body 2').click();
   await save(page);
   await expectText(region(page, 'Request preview'), `POST ${destination.url}/texts`);
   await expectText(region(page, 'Request preview'), '{"text":"Hello Zoë 1!","phone":"07000"}');

@@ -1,4 +1,4 @@
-import type { WorkflowView } from '../../engine/views';
+import type { Column, WorkflowView } from '../../engine/views';
 import { call, sheetApi } from '../api';
 import { type Settings, sharedLimitsApi } from '../shared-limits/api';
 import type { IconName } from '../ui/icon';
@@ -10,6 +10,8 @@ export interface Template {
   example: string;
   /** Made with the workflow. One that exists under this name is joined as it is. */
   sharedLimit?: { name: string; settings: Settings };
+  /** Those that its limiter reads. */
+  columns?: Column[];
   steps: { action_id: string; inputs: Record<string, unknown> }[];
 }
 
@@ -26,8 +28,9 @@ export const TEMPLATES: Template[] = [
   {
     name: 'Daily outreach quota',
     icon: 'calendar',
-    purpose: 'Contact a set number of leads each working day. The rest wait, oldest first.',
+    purpose: 'Contact a set number of leads each working day, in their own hours. The rest wait, oldest first.',
     example: '50 a day, Mon–Fri, 9 to 5',
+    columns: [{ name: 'Timezone', type: 'string' }],
     steps: [
       {
         action_id: 'rate_limiter',
@@ -37,6 +40,8 @@ export const TEMPLATES: Template[] = [
           send_days: 'mon-fri',
           send_hours: '09:00-17:00',
           timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+          row_timezone: '{{input.timezone}}',
+          skip_dates: `${new Date().getFullYear() + 1}-01-01`,
         },
       },
       POST,
@@ -111,6 +116,7 @@ export async function createFromTemplate(name: string, template: Template): Prom
   const { workflow_id } = await call<WorkflowView>('POST', '/workflows', { name });
   const api = sheetApi(workflow_id);
   try {
+    if (template.columns) await api.saveColumns(template.columns);
     for (const { action_id, inputs } of template.steps) {
       const step = await api.addStep(action_id);
       await api.configure(step.action_instance_id, { inputs });

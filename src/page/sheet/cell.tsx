@@ -1,5 +1,5 @@
 import type { CellStatus, CellView, RowStatus } from '../../engine/views';
-import { asText, count, moment } from '../format';
+import { asText, clockIn, count, moment } from '../format';
 
 export const STATUS_LABELS: Record<CellStatus | 'pending', string> = {
   pending: 'Not run',
@@ -39,7 +39,8 @@ export function StatusPill({ status, cell }: { status: keyof typeof STATUS_LABEL
   );
 }
 
-export const reasonText = (reason: string): string => reason.replace(/\brun_if\.$/, '“Run only if”.');
+export const reasonText = (reason: string): string =>
+  reason.replace(/\brun_if\.$/, '“Run only if”.').replace(/\bmax_wait\b/, '“Longest wait”');
 
 export const hasUnknownOutcome = (cell?: CellView): boolean => cell?.error?.startsWith('outcome_unknown') ?? false;
 
@@ -55,10 +56,13 @@ export function describeCell({
   warning,
   waiting_for,
   expected_release_at,
+  timezone,
+  hours_open_at,
   outputs = {},
 }: CellView): string {
   if (waiting_for === 'not_ready' && expected_release_at)
     return `for an answer that is not ready yet; asks again ${moment(expected_release_at)}`;
+  if (timezone && hours_open_at) return `until ${clockIn(hours_open_at, timezone)}`;
   if (waiting_for) {
     const cause = `for ${WAITING_FOR[waiting_for] ?? waiting_for}`;
     return expected_release_at ? `${cause}; goes ${moment(expected_release_at)}` : cause;

@@ -7,6 +7,7 @@ import { Dialog } from '../ui/dialog';
 import { IconButton } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
+import { AddColumn } from './add-column';
 
 const TYPE_LABELS: Record<Column['type'], string> = {
   string: 'Text',
@@ -79,6 +80,7 @@ export function ColumnsDialog({ onClose }: { onClose: () => void }) {
           </li>
         ))}
       </ul>
+      <AddColumn />
     </Dialog>
   );
 }

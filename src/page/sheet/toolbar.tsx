@@ -10,6 +10,7 @@ import { findObstacle, useWorkflow, useWorkflowTask, workflowPath } from '../wor
 import { ColumnsDialog } from './columns-dialog';
 import { exportResults } from './export-file';
 import { ImportsDialog } from './imports';
+import { IntakeDialog } from './intake-dialog';
 import { listProblems, retryFailures, startRows } from './run-questions';
 
 interface ToolbarProps {
@@ -28,6 +29,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
   const [exported, setExported] = useState(0);
   const [showsColumns, setShowsColumns] = useState(false);
   const [showsImports, setShowsImports] = useState(false);
+  const [showsIntake, setShowsIntake] = useState(false);
   const isBlocked = Boolean(findObstacle(open));
 
   async function openFreshRow(): Promise<void> {
@@ -93,6 +95,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
           </button>
         )}
         <span class="line push">
+          <button onClick={() => setShowsIntake(true)}>Incoming rows{workflow.intake_url && ': on'}</button>
           <button onClick={onImport}>
             <Icon name="upload" /> Import
           </button>
@@ -124,6 +127,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
       </div>
       <ErrorNotice error={task.error ?? stopping.error ?? exporting.error} />
       {showsColumns && <ColumnsDialog onClose={() => setShowsColumns(false)} />}
+      {showsIntake && <IntakeDialog onClose={() => setShowsIntake(false)} />}
       {showsImports && <ImportsDialog onClose={() => setShowsImports(false)} />}
     </>
   );

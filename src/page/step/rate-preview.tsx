@@ -1,7 +1,7 @@
 import { DateTime } from 'luxon';
 import { useState } from 'preact/hooks';
 import { ApiError, call, type Forecast } from '../api';
-import { countOf, duration, moment, readerZone } from '../format';
+import { count, countOf, duration, moment, readerZone } from '../format';
 import { useLoad } from '../hooks';
 import type { SharedLimit } from '../shared-limits/api';
 import { opensAt, usedUp } from '../shared-limits/stops';
@@ -26,7 +26,8 @@ async function predict(inputs: Record<string, unknown>, rows: number, rows_per_s
     ...forecast,
     rows,
     zone: zone?.trim(),
-    startsLater: Date.parse(forecast.first_release_at) > Date.parse(now),
+    expired: forecast.days.reduce((sum, day) => sum + day.expired, 0),
+    startsLater: Date.parse(forecast.first_release_at ?? now) > Date.parse(now),
   };
 }
 
@@ -83,8 +84,18 @@ export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }
         <>
           <p class="lead" aria-live={typedRows || drafts[step.action_instance_id] ? 'polite' : 'off'}>
             One {batchSize ? `call of up to ${countOf(batchSize, 'row')}` : 'row'} every{' '}
-            <strong>{duration(data.gap_ms)}</strong>; {countOf(data.rows, 'row')} {data.rows === 1 ? 'is' : 'are'}{' '}
-            through <strong>{moment(data.drains_at, data.zone)}</strong>.
+            <strong>{duration(data.gap_ms)}</strong>;{' '}
+            {data.expired > 0 ? (
+              <>
+                <strong>{count(data.expired)}</strong> of {countOf(data.rows, 'row')} would reach the longest wait, and
+                never go.
+              </>
+            ) : (
+              <>
+                {countOf(data.rows, 'row')} {data.rows === 1 ? 'is' : 'are'} through{' '}
+                <strong>{moment(data.drains_at, data.zone)}</strong>.
+              </>
+            )}
           </p>
           <BarChart
             title={
@@ -99,13 +110,14 @@ export function RatePreview({ step, limit }: { step: Step; limit?: SharedLimit }
             }))}
           />
           <small>
-            If they start now, the first goes{' '}
-            {describeStart(data.startsLater ? moment(data.first_release_at, data.zone) : 'at once', limit)}.{' '}
+            {data.first_release_at &&
+              `If they start now, the first goes ${describeStart(data.startsLater ? moment(data.first_release_at, data.zone) : 'at once', limit)}. `}
             {data.zone
               ? `Times and days are in ${data.zone}.`
               : `Times are on your clock (${readerZone()}), and days in UTC.`}
             {Boolean(inputs.shared_limit) &&
               ' This is with the whole shared limit to itself. A rule of tokens or the like counts only if the cost is a plain number.'}
+            {Boolean(shown.row_timezone) && ' This is as if no row had a time zone of its own.'}
             {Boolean(shown.key) &&
               !inputs.shared_limit &&
               ' This is one lane: each value of the key gets the whole rate.'}

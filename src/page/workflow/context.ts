@@ -16,7 +16,7 @@ export interface Step extends NodeView {
 
 /** What the server last said about a workflow, but for its rows. */
 export interface Snapshot {
-  workflow: WorkflowView & { keep_finished_days: number | null };
+  workflow: WorkflowView & { keep_finished_days: number | null; intake_url: string | null };
   columns: ColumnView[];
   steps: Step[];
   summary: SheetSummary;
