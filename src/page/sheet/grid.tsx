@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { RowView } from '../../engine/views';
+import type { ColumnView, RowView } from '../../engine/views';
 import { cellText, count } from '../format';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
@@ -34,6 +34,12 @@ function jumpToEdge(event: KeyboardEvent & { currentTarget: HTMLElement }): void
   event.currentTarget.scrollTop = event.key === 'End' ? event.currentTarget.scrollHeight : 0;
 }
 
+/** The first columns should say who a row is. A template makes the column of time zones before any other. */
+function zonesLast(columns: ColumnView[], steps: Step[]): ColumnView[] {
+  const isZone = ({ reference }: ColumnView) => Number(steps.some(({ inputs }) => inputs.row_timezone === reference));
+  return columns.toSorted((a, b) => isZone(a) - isZone(b));
+}
+
 /** The sheet. One screenful of table stays in place over a tall empty box, and scrolling chooses the rows it shows. */
 export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, onOpen }: GridProps) {
   const { steps, columns, isStale } = useWorkflow();
@@ -65,7 +71,7 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
 
   /** Steps come after the first columns, so that results are in view however wide the file was. */
   const arrange = (ofColumn: (name: string) => VNode, ofStep: (step: Step) => VNode) =>
-    columns.map(({ name }) => ofColumn(name)).toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map(ofStep));
+    zonesLast(columns, steps).map(({ name }) => ofColumn(name)).toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map(ofStep));
 
   const cellsOf = (row: RowView) =>
     arrange(

@@ -27,9 +27,9 @@ export interface FieldProps {
   onChange: (value: unknown) => void;
 }
 
-/** Whether a field takes a whole line of the form. */
-export const isWide = ({ type, accepts_references }: ActionInput): boolean =>
-  accepts_references || !['number', 'string', 'select'].includes(type);
+/** Whether a field takes a whole line of the form. A row's time zone stays beside the limiter's. */
+export const isWide = ({ name, type, accepts_references }: ActionInput): boolean =>
+  (accepts_references && name !== 'row_timezone') || !['number', 'string', 'select'].includes(type);
 
 /** One input of a step, drawn from its catalogue entry alone, with its errors and warnings under it. */
 export function Field(props: FieldProps) {
