@@ -2,7 +2,19 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { DateTime } from 'luxon';
 import { until } from '../support/wait';
-import { button, expectText, field, limiter, openScreen, openTab, openWorkflow, region, save, sharedServe, sheetRow } from './browser';
+import {
+  button,
+  expectText,
+  field,
+  limiter,
+  openScreen,
+  openTab,
+  openWorkflow,
+  region,
+  save,
+  sharedServe,
+  sheetRow,
+} from './browser';
 
 test('the outreach template shows the zone, the dates and the longest wait, and the form edits them', async () => {
   const { link, api } = sharedServe();
@@ -20,8 +32,10 @@ test('the outreach template shows the zone, the dates and the longest wait, and 
   await field(page, 'Longest wait').fill('3 days');
   await field(page, "Each row's time zone").fill('.timezone');
   await save(page);
-  await page.screenshot({ path: '/tmp/wt/intake-1.png', fullPage: true }); // SHOT
-  await expectText(region(page, 'What this rate means'), /\d+ of 1,000 rows would reach the longest wait, and never go/);
+  await expectText(
+    region(page, 'What this rate means'),
+    /\d+ of 1,000 rows would reach the longest wait, and never go/,
+  );
 
   const [{ workflow_id }] = await api.get('/workflows');
   expect((await api.sheet(workflow_id).step('rate_limiter_1').get()).inputs).toMatchObject({
@@ -51,7 +65,6 @@ test('the copied line adds a row, which waits for its own hours, and the address
   const line = (await field(dialog, 'curl command').inputValue()).replace('""', '"Asia/Tokyo"');
   const { stdout } = await promisify(execFile)('sh', ['-c', line], { env: { ...process.env, no_proxy: '127.0.0.1' } });
   expect(JSON.parse(stdout).data).toEqual({ rows_received: 1, ignored: [] });
-  await page.screenshot({ path: '/tmp/wt/intake-2.png' }); // SHOT
 
   await button(dialog, 'Replace…').click();
   await button(page, 'Replace address').click();
@@ -65,5 +78,4 @@ test('the copied line adds a row, which waits for its own hours, and the address
 
   await button(dialog, 'Close').click();
   await expectText(sheetRow(page, 1), `Waiting #1 until ${from} in Asia/Tokyo`);
-  await page.screenshot({ path: '/tmp/wt/intake-3.png' }); // SHOT
 });

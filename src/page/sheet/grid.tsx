@@ -71,7 +71,9 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
 
   /** Steps come after the first columns, so that results are in view however wide the file was. */
   const arrange = (ofColumn: (name: string) => VNode, ofStep: (step: Step) => VNode) =>
-    zonesLast(columns, steps).map(({ name }) => ofColumn(name)).toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map(ofStep));
+    zonesLast(columns, steps)
+      .map(({ name }) => ofColumn(name))
+      .toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map(ofStep));
 
   const cellsOf = (row: RowView) =>
     arrange(

@@ -94,8 +94,10 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
             <Icon name="retry" /> Retry failures ({count(failed)})
           </button>
         )}
-        <span class="line push">
-          <button onClick={() => setShowsIntake(true)}>Incoming rows{workflow.intake_url && ': on'}</button>
+        <button class="push" onClick={() => setShowsIntake(true)}>
+          Incoming rows{workflow.intake_url && ': on'}
+        </button>
+        <span class="line">
           <button onClick={onImport}>
             <Icon name="upload" /> Import
           </button>

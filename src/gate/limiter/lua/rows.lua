@@ -61,8 +61,8 @@ local function accept(limiter, rowId, args, index)
   return address, nextArrival(limiter) + (isUnpayable(limiter, key, cost) and UNPAYABLE or 0)
 end
 
--- {id, ifRev?, rowIds, lanes?, data?, costs?, zones?, excluded?, roomBytes?}. The lists run in step: '' means no data or no
--- zone, and false no cost. `ifRev` is the revision of the settings by which the rows were read.
+-- {id, ifRev?, rowIds, lanes?, data?, costs?, zones?, excluded?, roomBytes?}. The lists run in step: '' means no data
+-- or no zone, and false no cost. `ifRev` is the revision of the settings by which the rows were read.
 -- Replies {added}, or {refused: why} having stored nothing.
 ops['limiter.submit'] = function(args)
   local limiter = limiters.read(args.id)
