@@ -75,9 +75,9 @@ export async function startImport({ url, max, size, rowCount, answer }) {
   async function mistakes() {
     let [wrong, notOnce] = [rowCount, 0];
     for (let page_no = 1; (page_no - 1) * 200 < rowCount; page_no++) {
-      for (const { inputs, status, cells } of (await call('POST', `${sheet}/rows/list`, { page_no, page_size: 200 }))
-        .rows) {
-        const { outputs, error } = cells.http_api_call_1;
+      const { rows } = await call('POST', `${sheet}/rows/list`, { page_no, page_size: 200 });
+      for (const { inputs, cells } of rows) {
+        const { status, outputs, error } = cells.http_api_call_1;
         const n = Number(inputs.n);
         if (isBad(n) ? error?.includes('bad address') : status === 'complete' && outputs.id === `c${n}`) wrong--;
         if (!isBad(n) && api.timesStored.get(n) !== 1) notOnce++;
