@@ -53,3 +53,16 @@ test.each([
 test.each([0, 1.5, 1001, '4'])('a forecast refuses %j rows per slot', (rows_per_slot: any) => {
   expect(() => forecast({ inputs: ONE_A_MINUTE, arrivals: [], rows_per_slot })).toThrow('rows_per_slot must be');
 });
+
+test('under row_timezone, each zone fills batches of its own', async () => {
+  const gate = await workflowGate({ ...ONE_A_MINUTE, row_timezone: '{{input.zone}}' }, { batchSize: 4 });
+  for (const row of range(12)) await gate.add(1, { zone: row % 2 ? 'Europe/Paris' : 'Asia/Tokyo' });
+  const positions = await gate.locate(range(12).map(String));
+  await gate.run(DAY_MS);
+
+  const goneAt = (row: number) => gate.released[gate.slots().findIndex((rows) => rows.includes(row))].releasedAtMs;
+  expect(gate.slots()).toHaveLength(4);
+  expect(positions.map(({ expected_release_at }: any) => Date.parse(expected_release_at))).toEqual(
+    range(12).map(goneAt),
+  );
+});
