@@ -4,6 +4,8 @@ import { judgePace, longestStall, type Arrival } from '../support/arrivals';
 export interface LoggedCall extends Arrival {
   lane: number;
   n: number;
+  /** A batch is logged once for each of its rows, with that row's place in it. */
+  place?: number;
   key: string;
   process: string;
   status: number;
@@ -36,6 +38,7 @@ export interface Stop {
 export interface Run {
   /** By lane. */
   rowCounts: number[];
+  batchLane?: number;
   ceilings: Ceiling[];
   stops: Stop[];
   calls: LoggedCall[];
@@ -64,14 +67,26 @@ function wasOvertaken(late: LoggedCall, repeat: LoggedCall, { kind, processes, f
   return kind === 'freeze' && cameMeanwhile && cameAtThaw;
 }
 
-function checkRow(name: string, calls: LoggedCall[], faults: Fault[], error?: string) {
+/** A batch that may have arrived is not sent in another shape, so its rows can fail with no call that took effect. */
+const PARTED = /^outcome_unknown: this row was in a batch/;
+
+/** Rows that were refused join other batches. Once a row has taken effect, only a Redis that forgot may regroup it. */
+function keysOfBatched(calls: LoggedCall[], faults: Fault[]): string[] {
+  const first = calls.find(tookEffect);
+  if (!first || faults.some((fault) => fault.kind === 'restore' && wasInFlightAt(first, fault))) return [];
+  return calls.slice(calls.indexOf(first)).map(({ key }) => key);
+}
+
+function checkRow(name: string, calls: LoggedCall[], faults: Fault[], isBatched: boolean, error?: string) {
   const problems: string[] = [];
   const wasAnswered = (status: number) => calls.some((call) => call.status === status);
-  if (!calls.some(tookEffect)) problems.push(`lost: ${name} was never accepted`);
+  const wasParted = isBatched && PARTED.test(error ?? '');
+  if (!calls.some(tookEffect) && !wasParted) problems.push(`lost: ${name} was never accepted`);
   else if (error === undefined && !wasAnswered(200)) problems.push(`untrue: ${name} got only a 502, and did not fail`);
-  if (error !== undefined && !(wasAnswered(502) && error.startsWith('outcome_unknown')))
+  if (error !== undefined && !wasParted && !(wasAnswered(502) && error.startsWith('outcome_unknown')))
     problems.push(`untrue: ${name} failed with ${error}`);
-  if (new Set(calls.map((call) => call.key)).size > 1) problems.push(`key: ${name} changed its Idempotency-Key`);
+  const keys = isBatched ? keysOfBatched(calls, faults) : calls.map((call) => call.key);
+  if (new Set(keys).size > 1) problems.push(`key: ${name} changed its Idempotency-Key`);
   // A call that was refused is meant to be made again.
   const repeated = calls.slice(0, -1).filter(tookEffect);
   for (const call of repeated) {
@@ -96,7 +111,7 @@ function asRedisKnew(calls: LoggedCall[], faults: Fault[]): LoggedCall[][] {
 }
 
 function checkCeiling({ name, lanes, allowed, windowMs }: Ceiling, { calls, faults }: Run) {
-  const own = calls.filter(({ lane }) => lanes.includes(lane));
+  const own = calls.filter(({ lane, place }) => lanes.includes(lane) && !place);
   // An even pace needs no memory, so a restore excuses nothing within a second.
   const sets = windowMs > 1000 ? asRedisKnew(own, faults) : [own];
   const judged = sets.map((set) => judgePace(set, allowed, windowMs));
@@ -131,7 +146,13 @@ export function check(run: Run) {
     for (const call of own) byRow[call.n].push(call);
     byRow.forEach((rowCalls, n) => {
       const error = run.failed.find((row) => row.lane === lane && row.n === n)?.error;
-      const { problems, repeats } = checkRow(`row ${n} of lane ${lane}`, rowCalls, faults, error);
+      const { problems, repeats } = checkRow(
+        `row ${n} of lane ${lane}`,
+        rowCalls,
+        faults,
+        lane === run.batchLane,
+        error,
+      );
       found.problems.push(...problems);
       found.repeats += repeats;
     });

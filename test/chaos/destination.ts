@@ -24,11 +24,13 @@ async function main() {
     const refused = refusals.get(key) ?? 0;
     const status = (refused < REFUSALS_PER_ROW && planned[lane]?.shift()) || 200;
     if (status !== 200) refusals.set(key, refused + 1);
-    await sleep((json.n * 37) % SLOWEST_REPLY_MS);
+    const numbers: number[] = (json.rows ?? [json]).map(({ n }: { n: number }) => n);
+    await sleep((numbers[0] * 37) % SLOWEST_REPLY_MS);
     const process = String(headers['x-process']);
-    log.push({ lane, n: json.n, key, process, status, earliestMs, atMs, answeredAtMs: epochMs() });
+    const call = { lane, key, process, status, earliestMs, atMs, answeredAtMs: epochMs() };
+    log.push(...numbers.map((n, place) => ({ ...call, n, place })));
     // A large row gets a large reply.
-    const body = json.text ? LARGE_REPLY : undefined;
+    const body = json.rows ? { results: json.rows } : json.text ? LARGE_REPLY : undefined;
     return { status, body, headers: status === 429 ? { 'retry-after': '0.5' } : undefined };
   });
 

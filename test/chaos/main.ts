@@ -50,7 +50,7 @@ async function run(): Promise<{ run: Run; problems: string[] }> {
   const destination = spawnProgram(process.execPath, [join(__dirname, 'destination.js')]);
   const [url] = await until(() => /^http.*(?=\n)/.exec(destination.output.stdout), 'the destination');
   const { servers, faults, inflict, during, awake, thawed } = await startVictims();
-  const { sheetIds, rowCounts, ceilings } = await startWorkflows(servers[0].api, url, options);
+  const { sheetIds, rowCounts, ceilings, batchLane } = await startWorkflows(servers[0].api, url, options);
   const rowCount = rowCounts.reduce((a, b) => a + b);
   const stops: Stop[] = [];
 
@@ -102,7 +102,7 @@ async function run(): Promise<{ run: Run; problems: string[] }> {
   if (resent > 0) problems.push(`repeat: run-failed started ${resent} rows again`);
   const late = faults.filter(({ fromMs }) => !calls.some(({ atMs }) => atMs > fromMs));
   if (late.length > 0) problems.push(`idle: ${late.length} faults came after the last call; give more --rows`);
-  return { run: { rowCounts, ceilings, stops, calls, faults, failed }, problems };
+  return { run: { rowCounts, batchLane, ceilings, stops, calls, faults, failed }, problems };
 }
 
 /** One line for the ceilings that are alike. */
@@ -118,7 +118,8 @@ function describeCeilings(ceilings: Run['ceilings'], fullest: number[]): string[
 function report({ run, problems: seen }: { run: Run; problems: string[] }): void {
   const found = check(run);
   const problems = [...seen, ...found.problems];
-  const { calls, faults } = run;
+  const { faults } = run;
+  const calls = run.calls.filter(({ place }) => !place);
   const seconds = (ms: number) => `${(ms / 1000).toFixed(1)} s`;
   const kinds = [...new Set(options.kinds)].map(
     (name) => `${name}: ${faults.filter(({ kind }) => kind === name).length}`,

@@ -15,6 +15,18 @@ const callTo = (url: string) =>
     body: ['n', 'text'].map((name) => ({ name, value: `{{input.${name}}}` })),
   });
 
+const BATCH_SIZE = 4;
+const BATCHES_A_SECOND = 5;
+
+const batchTo = (url: string) =>
+  callStep(url, {
+    headers: [{ name: 'x-process', value: '{{secret.PROCESS}}' }],
+    body: [{ name: 'rows', value: '{{batch.items}}' }],
+    batch_size: `${BATCH_SIZE}`,
+    batch_item: { n: '{{input.n}}' },
+    batch_results: 'results',
+  });
+
 /** The first rule sets the pace, and the second stops it for a quarter of the time. */
 const SHARED_RULES = [
   { max: 40, seconds: 1 },
@@ -23,7 +35,10 @@ const SHARED_RULES = [
 /** Fewer than the rules allow, because refusals slow a shared limit down. */
 const SHARED_ROWS_A_SECOND = 24;
 
-/** The lanes of the limiters come first, and then those of the members. All have rows for about the same time. */
+/**
+ * The lanes of the limiters come first, then those of the members, and last one that sends batches. Its rows are not
+ * among `rows`. All have rows for about the same time.
+ */
 export async function startWorkflows(api: Api, url: string, options: Record<'rows' | 'limiters' | 'members', number>) {
   const { rows, limiters, members } = options;
   const seconds = rows / (limiters * PER_SECOND + SHARED_ROWS_A_SECOND);
@@ -33,8 +48,14 @@ export async function startWorkflows(api: Api, url: string, options: Record<'row
       limiter: limiterStep({ shared_limit: 'account' }),
       rowCount: Math.ceil((seconds * SHARED_ROWS_A_SECOND) / members),
     })),
+    {
+      limiter: paced({ requests: `${BATCHES_A_SECOND}` }),
+      rowCount: Math.ceil(seconds * BATCHES_A_SECOND * BATCH_SIZE),
+    },
   ];
+  const batchLane = lanes.length - 1;
   const ceilings: Ceiling[] = [
+    { name: 'batches', lanes: [batchLane], allowed: BATCHES_A_SECOND + 1, windowMs: 1000 },
     ...range(limiters).map((lane) => ({ name: 'one lane', lanes: [lane], allowed: PER_SECOND + 1, windowMs: 1000 })),
     ...SHARED_RULES.map(({ max, seconds }) => ({
       name: 'the shared limit',
@@ -50,10 +71,11 @@ export async function startWorkflows(api: Api, url: string, options: Record<'row
   });
   const sheetIds: string[] = [];
   for (const [lane, { limiter, rowCount }] of lanes.entries()) {
-    const sheet = await api.build({ columns: [N_COLUMN, 'text'], steps: [limiter, callTo(`${url}/${lane}`)] });
+    const call = (lane === batchLane ? batchTo : callTo)(`${url}/${lane}`);
+    const sheet = await api.build({ columns: [N_COLUMN, 'text'], steps: [limiter, call] });
     await sheet.addRows(rowsOf(rowCount), 'none');
     sheetIds.push(sheet.id);
   }
   for (const id of sheetIds) await api.sheet(id).post('/run-all');
-  return { sheetIds, ceilings, rowCounts: lanes.map(({ rowCount }) => rowCount) };
+  return { sheetIds, ceilings, batchLane, rowCounts: lanes.map(({ rowCount }) => rowCount) };
 }
