@@ -111,10 +111,14 @@ class Reading {
     const hasList = entries.resultsListed !== undefined || entries.hasErrorList;
     if (this.isAccepted ? hasList : namesRows || entries.resultsListed) return this.byLists();
     if (whole.type !== 'fail' || this.isAccepted) return this.withNoList();
-    const isHalved = HALVING_STATUSES.includes(this.reply.status) && batch.rows.length > 1 && !batch.wasSent;
+    const isHalved = HALVING_STATUSES.includes(this.reply.status) && batch.rows.length > 1 && this.mayBeSplit();
     if (!isHalved) return forAll(whole, batch);
     const outcomes = batch.rows.map(({ run }): Outcome => ({ type: 'retry', waitMs: 0, tries: run.tries }));
     return { outcomes, feedback: { ...whole.feedback!, failure: '' }, again: 'halves' };
+  }
+
+  private mayBeSplit(): boolean {
+    return !this.batch.wasSent || isSafeToRepeat(this.batch.inputs);
   }
 
   private isOfWholeCall(): boolean {
@@ -172,7 +176,7 @@ class Reading {
   /** A row that no list names. */
   private unlisted({ run }: SentRow): Outcome {
     const { resultsListed, results, hasStrayError } = this.entries;
-    const { inputs, rows, wasSent } = this.batch;
+    const { inputs, rows } = this.batch;
     if (this.isAccepted && resultsListed === undefined && inputs.batch_results === undefined) {
       if (!hasStrayError) return this.completed(run);
       return unknownFor(run, `${this.answered} with a failure that names no row`, ' Check batch_error_id.');
@@ -184,7 +188,7 @@ class Reading {
     // A result that fits no row may be this row's.
     const mayHaveResult = (resultsListed ?? 0) > results.size;
     const isRefused = this.reply.status >= 400 && this.reply.status < 500 && !mayHaveResult;
-    if (isRefused && (!wasSent || isSafeToRepeat(inputs))) return { type: 'retry', waitMs: 0, tries: run.tries };
+    if (isRefused && this.mayBeSplit()) return { type: 'retry', waitMs: 0, tries: run.tries };
     return unknownFor(run, `${this.answered} with no result for this row`, this.quote());
   }
 

@@ -119,7 +119,6 @@ test('whatever the sizes, bad rows, orders, refusals and kills, each row ends wi
       }
     }
   }
-  console.log({ repeats, unknown });
   expect(repeats).toBeGreaterThan(0);
   expect(unknown).toBeLessThan((runs.length * ROWS) / 2);
 });

@@ -86,7 +86,7 @@ test('a body is cut to 4 MiB, and a reply may be larger than that of one row', a
 
 test('a refused batch is halved in order until the bad row is alone, and each row is counted once', async () => {
   const { run, batches, status } = await batchChain({
-    limiter: { daily_limit: '6', timezone: 'UTC' },
+    limiter: { daily_limit: '6', timezone: 'UTC', max_in_flight: '1' },
     script: (call) => (numbersIn(call).includes(1) ? { status: 422, body: { message: 'bad' } } : echo(call)),
   });
   const cells = await run(numberedRows(6));
@@ -224,4 +224,16 @@ test('with no limiter, each row is a batch of one, just as its preview shows', a
   expect(rows.map(({ cells }) => cells.http_api_call_1.outputs.id)).toEqual(['id-0', 'id-1']);
   expect(preview.body).toBe('[{"n":1}]');
   expect(keyOf(calls.find(({ body }) => body === preview.body)!)).toBe(preview.headers['Idempotency-Key']);
+});
+
+test.each([
+  [false, ['outcome_unknown', 'outcome_unknown']],
+  [true, ['complete', 'Failed']],
+])('a batch that may have arrived is halved only if it is safe to repeat (%s)', async (safe_to_repeat, ends) => {
+  const { run } = await batchChain({
+    inputs: { safe_to_repeat },
+    script: (call, index) =>
+      index === 0 ? { status: 503 } : numbersIn(call).includes(1) ? { status: 400 } : echo(call),
+  });
+  expect((await run(numberedRows(2))).map(({ status, error }) => error?.split(':')[0] ?? status)).toEqual(ends);
 });

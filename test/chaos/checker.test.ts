@@ -104,3 +104,11 @@ test('after a stop, only a call that had started may come: at once, or when its 
   expect(stopped(1000, freeze(1000))).toEqual([]);
   expect(stopped(1000, freeze(1500))).not.toEqual([]);
 });
+
+test('a batch is one call, and its row may change its key only while it has not taken effect', () => {
+  const batched = range(100).map((n) => call(n, Math.floor(n / 4) * 40, { place: n % 4 }));
+  const problemsWith = (status: number) =>
+    judge([call(0, -40, { key: 'other', status }), ...batched], [kill(-20)], { batchLane: 0 }).problems;
+  expect(problemsWith(429)).toEqual([]);
+  expect(problemsWith(200)).toEqual(['key: row 0 of lane 0 changed its Idempotency-Key']);
+});

@@ -179,3 +179,13 @@ test('a standard output that is a socket stays open for the next command of a sc
   const { stdout } = await spawnProgram('sh', ['-c', script, process.execPath, CLI_PATH], { cwd, env }).exited;
   expect(stdout).toMatch(/complete[^]*\nnext\n$/);
 });
+
+test('rows go in batches, and each has its own result in the file', async () => {
+  const job = await startJob(30, ({ json }) => ({ body: json.map((n) => ({ id: `id-${n}` })) }));
+  job.setSteps(limiter(), job.call({ body: undefined, batch_size: '10', batch_item: '{{input.row_number}}' }));
+  const { code, stdout } = await job.run();
+
+  expect(code).toBe(0);
+  expect(resultsOf(stdout).map((row) => row['http_api_call_1.outputs.id'])).toEqual(numbers(30).map((n) => `id-${n}`));
+  expect(job.destination.calls.length).toBeLessThan(30);
+});

@@ -165,7 +165,7 @@ export class Batch {
     const { together } = this.flight;
     const going = this.takers.filter(({ outcome }) => outcome?.type === 'retry');
     const mayHaveArrived = going.some(({ outcome }) => outcome?.type === 'retry' && outcome.keepsId);
-    const sentAt = this.wasSent ? together?.sentAt : mayHaveArrived ? Date.now() : undefined;
+    const sentAt = this.wasSent && again === 'whole' ? together?.sentAt : mayHaveArrived ? Date.now() : undefined;
     if (again === 'whole' && sentAt === undefined && !together) return;
     const middle = Math.ceil(going.length / 2);
     for (const group of again === 'halves' ? [going.slice(0, middle), going.slice(middle)] : [going]) {
