@@ -18,6 +18,7 @@ const GROUPS = {
   shared: [...SLOW_TRIALS, 'day-rule', 'idle-keys'],
   callers: ['callers-rate', 'callers-delay', 'callers-waiting', 'proxy-stream'],
   limiters: ['exact-number', 'pace', 'http', 'submit', 'throttle', 'flood'],
+  outreach: ['zones'],
   credentials: ['renewals'],
   batches: ['batch-rows', 'batch-halving', 'batch-sizes'],
   costs: ['call-cost', 'idle', 'release-cost', 'row-cost', 'first-call'],

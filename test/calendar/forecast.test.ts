@@ -21,6 +21,19 @@ test('it lists every local date to the end, idle ones too', () => {
   });
 });
 
+test.each([
+  [{}, {}],
+  [{ shared_limit: 'crm' }, { crm: { rules: [{ max: 5, per: 'second' }] } }],
+])('skipped dates release nothing, and rows that reach max_wait expire: %j', (more, shared_limits) => {
+  const inputs = { ...OVER_A_WEEKEND.inputs, skip_dates: '2030-01-14', max_wait: '4d', ...more };
+  const arrivals = [...OVER_A_WEEKEND.arrivals, { at: '2030-01-13T09:00:00Z', rows: 5 }];
+  const { days } = forecast({ inputs, arrivals, shared_limits });
+  expect(days.slice(3)).toEqual([
+    { date: '2030-01-14', arrived: 0, released: 0, expired: 0, carried_over: 15 },
+    { date: '2030-01-15', arrived: 0, released: 5, expired: 10, carried_over: 0 },
+  ]);
+});
+
 test("arrivals may come in any order, and a time with no offset is in the limiter's zone", () => {
   const inputs = { ...ONE_A_MINUTE, timezone: 'Asia/Tokyo' };
   const arrivals = [

@@ -22,6 +22,8 @@ test.each([
   ['timezone', 'Asia/Kolkata', 'Asia/Kolkata'],
   ['timezone', 'utc', 'UTC'],
   ['daily_limit', ' 50 ', '50'],
+  ['skip_dates', '2027-01-01, 2027-12-24 .. 2027-12-26;', '2027-01-01,2027-12-24..2027-12-26'],
+  ['max_wait', '3 days', '3d'],
 ])('%s %j is stored as %j', (field, typed, clean) => {
   expect(configure({ [field]: typed })).toMatchObject({ inputs: { [field]: clean }, warnings: [] });
 });
@@ -43,6 +45,13 @@ test.each([
   ['timezone', 'BST'],
   ['timezone', '+05:30'],
   ['timezone', 'local'],
+  ['skip_dates', '2027-02-30'],
+  ['skip_dates', '2027-12-26..2027-12-24'],
+  ['skip_dates', '1/1/2027'],
+  ['row_timezone', 'timezone'],
+  ['max_wait', '3'],
+  ['max_wait', '0d'],
+  ['max_wait', '367d'],
   ['daily_limit', '0'],
   ['daily_limit', '1,000'],
   ['max_in_flight', '2.5'],
@@ -52,7 +61,7 @@ test.each([
   expect(() => configure({ [field]: value })).toThrow(refusalOf(field));
 });
 
-test.each([{ send_hours: '09:00-17:00' }, { send_days: 'mon' }])(
+test.each([{ send_hours: '09:00-17:00' }, { send_days: 'mon' }, { skip_dates: '2027-01-01' }])(
   '%j needs a time zone, and keeps needing it',
   (inputs) => {
     expect(() => configure(inputs, {})).toThrow(refusalOf('timezone'));

@@ -86,7 +86,11 @@ class Judge {
 
   constructor(private readonly scenario: Scenario) {
     const { place, others, isOwnZoneChanging, per, quarters, requests, first } = scenario;
-    [this.timezone, this.startAt, this.settings] = [isOwnZoneChanging ? place[0] : others[0], Date.parse(place[1]), first];
+    [this.timezone, this.startAt, this.settings] = [
+      isOwnZoneChanging ? place[0] : others[0],
+      Date.parse(place[1]),
+      first,
+    ];
     this.gapMs = Math.ceil((per === 'day' ? quarters * QUARTER_MS : HOUR_MS) / requests);
   }
 
@@ -134,7 +138,9 @@ class Judge {
 
   /** The older rows that would be starved if this row and its like used up the date's count. */
   passedBy(row: Row, at: number): Row[] {
-    const today = range(100).map((quarter) => at + quarter * QUARTER_MS).filter((time) => this.dateAt(time) === this.dateAt(at));
+    const today = range(100)
+      .map((quarter) => at + quarter * QUARTER_MS)
+      .filter((time) => this.dateAt(time) === this.dateAt(at));
     const older = this.waiting.slice(0, this.waiting.indexOf(row));
     return older.filter((one) => !this.isOpen(one, at) && today.some((time) => this.isOpen(one, time)));
   }
@@ -168,7 +174,7 @@ async function check(scenario: Scenario) {
     await gate.runUntil(endAt);
     const releases = gate.released.splice(0);
     const slots = releases.filter(({ isExpired }) => !isExpired);
-    for (let at = from; at <= endAt; ) {
+    for (let at = from; at <= endAt;) {
       while (releases[0]?.slotAt === at) {
         const { rowId, isExpired } = releases.shift()!;
         const row = judge.waiting.find((one) => one.rowId === rowId)!;
@@ -197,7 +203,10 @@ async function check(scenario: Scenario) {
     if (Array.isArray(what)) {
       const rows = what.map((zone) => ({ rowId: String(rowCount++), zone: zones[zone], since: gate.now() }));
       judge.waiting.push(...rows);
-      await gate.limiter.submit(ID, rows.map(({ rowId, zone }) => ({ rowId, data: { zone } })));
+      await gate.limiter.submit(
+        ID,
+        rows.map(({ rowId, zone }) => ({ rowId, data: { zone } })),
+      );
     } else {
       judge.edit(what, gate.now());
       await gate.limiter.configure(ID, { inputs: judge.inputs() });
@@ -212,7 +221,9 @@ async function check(scenario: Scenario) {
     if (expected[index] < Infinity) expect(judge.isOpen(row, expected[index])).toBe(true);
   }
   const endAt = judge.startAt + RUN_MS;
-  const foreseen = rowIds.map((rowId, index) => ({ rowId, slotAt: expected[index], position: positions[index].position })).filter(({ slotAt }) => slotAt <= endAt);
+  const foreseen = rowIds
+    .map((rowId, index) => ({ rowId, slotAt: expected[index], position: positions[index].position }))
+    .filter(({ slotAt }) => slotAt <= endAt);
   const actual = (await runUntil(endAt)).map(({ rowId, slotAt }, index) => ({ rowId, slotAt, position: index + 1 }));
   // When all rows are asked about at once and none can expire, the expected times are exact.
   if (judge.settings.maxWaitHours) return;

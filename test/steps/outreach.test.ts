@@ -13,12 +13,11 @@ const OWN_HOURS = { ...FAST, send_hours: '09:00-17:00', timezone: 'UTC', row_tim
 /** London is open. It is 21:00 in Tokyo and 07:00 in New York. */
 const NOON = '2030-01-07T12:00:00Z';
 
-
 async function chainOf(steps: (url: string) => StepSpec[], script?: Script) {
   const clock = await injectedClock(NOON);
   await clock.runFrom(NOON);
   const [{ api }, destination] = [await startTestServer(clock.store('workflows')), await startDestination(script)];
-  const sheet = await api.build({ columns: [N_COLUMN, 'zone', 'home', 'url'], steps: steps(destination.url) });
+  const sheet = await api.build({ columns: [N_COLUMN, 'zone', 'home', 'amount'], steps: steps(destination.url) });
   const limiter = sheet.step('rate_limiter_1');
   const sent = () => destination.calls.map(({ json }) => json.n);
   return {
@@ -39,7 +38,10 @@ async function chainOf(steps: (url: string) => StepSpec[], script?: Script) {
 
 describe('row_timezone', () => {
   test('sends each row in its own hours, fails a bad zone alone, and says when the others go', async () => {
-    const { sheet, limiter, clock, sent, cells, settled } = await chainOf((url) => [limiterStep(OWN_HOURS), callStep(url)]);
+    const { sheet, limiter, clock, sent, cells, settled } = await chainOf((url) => [
+      limiterStep(OWN_HOURS),
+      callStep(url),
+    ]);
     const zones = ['asia/tokyo', 'Mars/Olympus', ' America/New_York ', '', 'Europe/London', 'ASIA/TOKYO'];
     await sheet.addRows(zones.map((zone, n) => ({ n, zone })));
     await settled(3);
@@ -129,28 +131,43 @@ describe('daily_limit', () => {
   const daily = limiterStep({ ...FAST, daily_limit: '2', key: 'all' });
   const isWanted = when('.n', 'greater than', '2');
   const filter = { action_id: 'filter', inputs: { path_conditions: isWanted } };
-  const delay = { action_id: 'delay_step', inputs: { time: '0.01' } };
-  const call = callStep('{{input.url}}');
-  const cases: [string, StepSpec[], string?][] = [
-    ['a filter', [daily, filter, call]],
-    ['a run_if', [daily, { ...call, run_if: { conditions: isWanted } }]],
-    ['a filter behind a delay', [daily, delay, filter, call]],
-    ['a filter behind another limiter', [daily, limiterStep(FAST), filter, call]],
-    ['an address that is none', [daily, call], 'no address'],
-    ['the same behind a delay', [daily, delay, call], 'no address'],
-    ['the same where the chain goes on', [daily, { ...call, continue_workflow_if_action_fails: true }], 'no address'],
+  const delay = { action_id: 'delay_step', inputs: { time: '0' } };
+  const call = (url: string) => callStep(url, { headers: [{ name: 'x-amount', value: '{{input.amount}}' }] });
+  /** A header cannot hold this, so a row with it fails before anything is sent. */
+  const [GOOD, BAD] = ['1', 'a\nb'];
+  const cases: [string, (url: string) => StepSpec[], string][] = [
+    ['a filter', (url) => [daily, filter, call(url)], GOOD],
+    ['a run_if', (url) => [daily, { ...call(url), run_if: { conditions: isWanted } }], GOOD],
+    ['a filter behind a delay', (url) => [daily, delay, filter, call(url)], GOOD],
+    ['a filter behind another limiter', (url) => [daily, limiterStep(FAST), filter, call(url)], GOOD],
+    ['a failure before sending', (url) => [daily, call(url)], BAD],
+    ['the same behind a delay', (url) => [daily, delay, call(url)], BAD],
+    [
+      'the same where the chain goes on',
+      (url) => [daily, { ...call(url), continue_workflow_if_action_fails: true }],
+      BAD,
+    ],
   ];
 
-  test.each(cases)('is given back for rows that end with no call: %s', async (_, steps, badUrl) => {
-    const { sheet, sent, settled, url } = await chainOf(() => steps);
-    await sheet.addRows(numberedRows(7).map(({ n }) => ({ n, url: (n <= 2 && badUrl) || url })));
+  test.each(cases)('is given back for rows that end with no call: %s', async (_, steps, first) => {
+    const { sheet, sent, settled } = await chainOf(steps);
+    await sheet.addRows(numberedRows(7).map(({ n }) => ({ n, amount: n <= 2 ? first : GOOD })));
     await settled(2);
     expect(sent()).toEqual([3, 4]);
   });
 
   test.each([
     ['whose call was turned down', (url: string) => [daily, callStep(url)]],
-    ['that a filter stops after its first call', (url: string) => [daily, { ...callStep(url), continue_workflow_if_action_fails: true }, delay, filter, callStep(url)]],
+    [
+      'that a filter stops after its first call',
+      (url: string) => [
+        daily,
+        { ...callStep(url), continue_workflow_if_action_fails: true },
+        delay,
+        filter,
+        callStep(url),
+      ],
+    ],
     ['with no call after the limiter', () => [daily, filter]],
   ])('is not given back for a row %s', async (_, steps) => {
     const { sheet, limiter, settled } = await chainOf(steps, () => ({ status: 400 }));
