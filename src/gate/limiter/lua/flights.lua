@@ -4,6 +4,7 @@
 --   slot         its slot of a shared limit, until the call has ended
 --   hasNoSlot    it follows the first row of a batch, or goes with no call of the limiter's: see letting-go.lua
 --   isFree       it was not counted towards the date's limit
+--   date         that date, if it has a limit. The span may have changed by the time that the count is given back
 --   isFreed      it no longer counts as in flight
 --   isExcluded   it is an excluded row of the library
 --   isCancelled  it is not to be tried again
@@ -131,7 +132,7 @@ function flights.update(update)
   local limiter, lane, account, rare = at.limiter, at.lane, at.account, flight.rare
   if update.leftAt then account.last = math.max(account.last, math.min(update.leftAt, store.now)) end
   if how == 'undo' and not rare.hasNoSlot then budget.giveBack(account, flight.slotAt, flight.slotBefore) end
-  if how == 'undo' and not rare.isFree then budget.uncount(account, dateOf(limiter.span, flight.slotAt)) end
+  if how == 'undo' and not rare.isFree then budget.uncount(account, rare.date or dateOf(limiter.span, flight.slotAt)) end
   if (how or update.freesPlace) and not rare.isFreed then
     limiter.flying, rare.isFreed = limiter.flying - 1, true
     if not rare.hasNoSlot then account.flying = account.flying - 1 end

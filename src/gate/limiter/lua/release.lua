@@ -52,6 +52,7 @@ local function letGo(turn, limiter, rows)
   local marginMs, counted, flights, replies = budget.marginMs(span, account), 0, {}, {}
   for index, head in ipairs(rows) do
     local rare = { hasNoSlot = index > 1 or nil, isFree = head.isFree or nil }
+    if span.dailyLimit ~= NEVER then rare.date = span.date end
     flights[index], replies[index] = lettingGo.row(turn, limiter, head, account, rare)
     if not head.isFree then counted = counted + 1 end
   end
