@@ -132,7 +132,9 @@ function flights.update(update)
   local limiter, lane, account, rare = at.limiter, at.lane, at.account, flight.rare
   if update.leftAt then account.last = math.max(account.last, math.min(update.leftAt, store.now)) end
   if how == 'undo' and not rare.hasNoSlot then budget.giveBack(account, flight.slotAt, flight.slotBefore) end
-  if how == 'undo' and not rare.isFree then budget.uncount(account, rare.date or dateOf(limiter.span, flight.slotAt)) end
+  if how == 'undo' and not rare.isFree then
+    budget.uncount(account, rare.date or dateOf(limiter.span, flight.slotAt))
+  end
   if (how or update.freesPlace) and not rare.isFreed then
     limiter.flying, rare.isFreed = limiter.flying - 1, true
     if not rare.hasNoSlot then account.flying = account.flying - 1 end

@@ -27,7 +27,8 @@ local function markAt(limiter, line, rank)
   commands = commands + 2
   local found = call('ZRANGE', line.key, rank, rank, 'WITHSCORES')
   local since = found[1] and limiter.rare.maxWaitMs and tonumber(call('ZSCORE', waits.keyOf(limiter), found[1]))
-  return { line = line.number, rank = rank, score = found[2], expiresAt = since and since + limiter.rare.maxWaitMs or nil }
+  local expiresAt = since and since + limiter.rare.maxWaitMs or nil
+  return { line = line.number, rank = rank, score = found[2], expiresAt = expiresAt }
 end
 
 -- Marks the last row of each group that expires together, from among those between two marks.
