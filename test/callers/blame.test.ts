@@ -65,3 +65,15 @@ test('under rules for each key and for all, the keys of a caller take turns at t
   for (const round of [1, 2]) expect(new Set(keys.slice(0, round * 6 + 2)).size).toBe(6);
   expect(keys.slice(0, 13).filter((key) => key === 5).length).toBeGreaterThanOrEqual(2);
 });
+
+test("a suspect does not wait for another key's rule", async () => {
+  const rules = [{ max: 1, per: 'day', per_key: true, max_by_key: { a: 8_640_000 } }];
+  const [limit, calls] = [openLimit({ rules }), [] as string[]];
+  const call = recorded(limit, calls, () => 10);
+  await call('good', 'b');
+  void errorOf(call('good tomorrow', 'b'));
+  void errorOf(call('bad', 'a'));
+
+  await until(() => calls.length > 4, 'the fourth try');
+  expect(calls.slice(0, 5)).toEqual(['good', 'bad', 'bad', 'bad', 'bad']);
+});

@@ -113,3 +113,14 @@ test('a free row takes a slot, but no count, and does not wait for one', async (
     ['3', 2000],
   ]);
 });
+
+test("a batch leaves enough of the date's count for older rows whose hours open later", async () => {
+  const hours = { send_hours: '09:00-10:00', timezone: 'UTC', row_timezone: '{{input.zone}}' };
+  const gate = await workflowGate({ ...ONE_A_SECOND, ...hours, daily_limit: '3' }, IN_THREES);
+  await gate.add(1, { zone: 'Asia/Tokyo' });
+  await gate.add(2, { zone: 'America/New_York' });
+  await gate.add(2, { zone: 'Asia/Tokyo' });
+  await gate.run(DAY_MS - 1000);
+
+  expect(gate.slots()).toEqual([[0], [1, 2]]);
+});

@@ -22,7 +22,8 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
   store.report = (error) => void faults.push(error);
   onCleanup(() => expect(faults).toEqual([]));
   const [limiters, limits] = [new Limiters(store), new SharedLimits(store)];
-  if (shared) await limits.save('api', () => ({ settings: readSettings(shared) }));
+  const setShared = (settings: object) => limits.save('api', () => ({ settings: readSettings(settings) }));
+  if (shared) await setShared(shared);
 
   let [now, rowCount, plan] = [START, 0, firstPlan];
   let [turns, owned] = [new LimiterTurns(store), new OwnedLimiter(ID, () => {})];
@@ -62,7 +63,7 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
   }
 
   return {
-    ...{ released, call, configure, run, tell, rowsOf, limits },
+    ...{ released, call, configure, run, tell, rowsOf, limits, setShared },
     async add(count: number, admission: Partial<Admission> = {}) {
       for (const rowId of range(count).map(() => String(rowCount++)))
         await call('limiter.admit', { rowId, lane: '', wasReleased: false, ...admission });

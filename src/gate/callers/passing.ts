@@ -39,9 +39,11 @@ export class Passing {
     this.callSuspects((call) => laneOf(call) === laneOf(accepted) || !this.waiting.hasOthersLike(call));
   }
 
-  /** Suspects also go once more when no other call is left to try. */
+  /** Suspects also go once more when no other call is left to try. Under rules for each key, only their key's count. */
   afterTurn(): void {
-    if (this.waiting.size === this.waiting.asideCount) this.callSuspects(() => true);
+    const { waiting } = this;
+    if (waiting.size === waiting.asideCount) this.callSuspects(() => true);
+    else if (waiting.isPerKey) this.callSuspects((call) => !waiting.hasOthersLike(call));
   }
 
   /** Brings back the calls that need wait no longer. */

@@ -48,6 +48,7 @@ function blame.hasSeenSuccess(party, acceptedAt) return party.firstAt and (accep
 function blame.weigh(call, account, share)
   local row, lane, member = call.row, call.lane, call.member
   local othersAt = account and account.acceptedAt
+  call.isWeighed = true
   call.culprit = member and isToBlame(member, othersAt) and 'member' or isToBlame(lane, othersAt) and 'lane' or
     isToBlame(row, call.isAlone and othersAt or call.laneAcceptedAt) and 'row' or nil
 

@@ -29,7 +29,7 @@ end
 local function joiner(limiter, batch, limit, countLeft)
   local first = batch[1]
   local together, room, sourceKey = first.record and first.record.together, {}, store.prefix .. limiter.source
-  local bytes = call('HSTRLEN', sourceKey, first.rowId)
+  local bytes, counted = call('HSTRLEN', sourceKey, first.rowId), first.isFree and 0 or 1
   for unit, amount in pairs(limit and first.record and first.record.cost or {}) do
     if limit.units[unit] then batch.cost[unit], room[unit] = amount, slots.roomFor(limit, first.key, unit) end
   end
@@ -37,8 +37,8 @@ local function joiner(limiter, batch, limit, countLeft)
     local record = head.record or {}
     if (together and together.id or '') ~= (record.together and record.together.id or '') then return false end
     if not together then
-      bytes, countLeft = bytes + call('HSTRLEN', sourceKey, head.rowId), countLeft - (head.isFree and 0 or 1)
-      local isCountable = head.isFree or countLeft >= 0
+      bytes, counted = bytes + call('HSTRLEN', sourceKey, head.rowId), counted + (head.isFree and 0 or 1)
+      local isCountable = head.isFree or counted <= countLeft(head)
       if bytes > MOST_BYTES or not isCountable or not fitsCost(room, batch.cost, record.cost) then return false end
     end
     add(batch.cost, record.cost)
@@ -47,11 +47,11 @@ local function joiner(limiter, batch, limit, countLeft)
 end
 
 -- Gives the rows that go on `first`'s slot, with their `cost`: those behind it, up to the first that cannot join.
--- `countLeft` is how many more rows the date's limit allows.
+-- `countLeft(head)` gives how many rows the date's limit allows in a batch that ends with that one.
 function batches.gather(limiter, first, size, limit, countLeft)
   local batch, together = { first, cost = {} }, first.record and first.record.together
   size = together and together.size or math.min(size, first.lane.rare.batchHint or size)
-  local joins = joiner(limiter, batch, limit, countLeft - (first.isFree and 0 or 1))
+  local joins = joiner(limiter, batch, limit, countLeft)
   for _, head in ipairs(heads.behind(limiter, first, size - 1)) do
     head.record = limiters.readRow(limiter, head.rowId)
     if not joins(head) then break end

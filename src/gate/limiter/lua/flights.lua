@@ -94,7 +94,8 @@ local function settleCall(at, flight, update, report)
   end
   if not (at and report) then return freesRoom end
   local ofLane, ofLimiter, isOk = at.lane.rare, at.limiter.rare, report.verdict == 'ok'
-  if refusal then refusals.apply(at, flight, refusal, slot ~= nil) end
+  if refusal then refusals.apply(at, flight, refusal) end
+  -- Once its call is reported, the rows of a batch go on apart.
   flight.rare.followers = nil
   -- A success only ends trouble, and most lanes have none.
   if isOk and (ofLane.refused or ofLimiter.refused) then

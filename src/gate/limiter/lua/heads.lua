@@ -20,21 +20,24 @@ end
 
 local function nextOfLines(limiter, key, lane)
   local first, firstAccount, firstAt
+  local laterAt = packing.NEVER
   -- Opening an account can add a line, which is empty. The list is fixed before that.
   for _, line in ipairs({ lane, unpack(lanes.namedLines(lane)) }) do
     local parts, account = lineNames.read(line.name), lanes.openAccount(limiter, lane, line)
     if line.waiting > 0 and not parts.isExcluded then
       local at = max(budget.nextSlot(limiter.span, account, lane.holdUntil, parts.isFree), line.notBefore or 0, now)
       if limiter.rare.zones then at = max(at, zones.opensAt(limiter, line)) end
+      if at > now then laterAt = math.min(laterAt, at) end
       if not first or at < firstAt or (at == now and goesBefore(limiter, key, line, first)) then
         first, firstAccount, firstAt = line, account, at
       end
     end
   end
-  return first, firstAccount, firstAt
+  return first, firstAccount, firstAt, laterAt
 end
 
 -- Gives the line that can go first by the limiter's own budget, the account that it draws on, and the time.
+-- A lane of several lines also gives the next time at which one that is not yet due will be.
 function heads.nextLine(limiter, key, lane)
   if lane.rare.lines or limiter.rare.zones then return nextOfLines(limiter, key, lane) end
   if lane.waiting > 0 then return lane, lane, budget.nextSlot(limiter.span, lane, lane.holdUntil) end

@@ -54,10 +54,10 @@ local function letOthersPast(at, flight, call)
   at.lane.rare.passed = { address = flight.address, arrival = arrival }
 end
 
--- Acts on a refusal. A shared limit has weighed it already if the call drew on one.
-function refusals.apply(at, flight, call, hadSlot)
-  local limiter, lane, report = at.limiter, at.lane, call.report
-  if not hadSlot then blame.weigh(call) end
+-- Acts on a refusal. A shared limit has weighed it and held for it already, if the call drew on rules that still stand.
+function refusals.apply(at, flight, call)
+  local limiter, lane, report, wasWeighed = at.limiter, at.lane, call.report, call.isWeighed
+  if not wasWeighed then blame.weigh(call) end
   keep(at, flight, call)
   local culprit = call.culprit
   if culprit == 'member' then
@@ -68,7 +68,7 @@ function refusals.apply(at, flight, call, hadSlot)
     feedback.holdUntil(at, lane, call[culprit].holdUntil, report)
   else
     letOthersPast(at, flight, call)
-    if not hadSlot then feedback.hold(at, call) end
+    if not wasWeighed then feedback.hold(at, call) end
   end
   flight.rare.letsLanesPast = call.lane.suspectAt ~= nil or (call.row.suspectAt and call.isAlone) or culprit ~= nil
   if call.lane.firstAt and now - call.lane.firstAt >= PAUSE_AFTER_MS then

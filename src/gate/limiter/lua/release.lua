@@ -1,6 +1,6 @@
 -- The decision: whether a lane's next row goes now. Nothing else releases a row. Start at `serveLane`, at the end.
 
-local call, now, max = redis.call, store.now, math.max
+local call, now, min, max = redis.call, store.now, math.min, math.max
 local NEVER = packing.NEVER
 -- A reply that took too long to read would be undone, for ever. So once a turn carries this much, only small rows join.
 local TURN_BYTES, SMALL_ROW_BYTES = 256 * 1024, 4096
@@ -28,12 +28,12 @@ end
 -- shared limit's pace, so that they catch up.
 local function gapElsewhere(limit)
   local rules = limit.forAll or limit.forKey
-  return math.floor(math.min((rules.leastGapMs or rules.msEach[sharedBudget.CALLS]) / 2, LONGEST_GAP_ELSEWHERE_MS))
+  return math.floor(min((rules.leastGapMs or rules.msEach[sharedBudget.CALLS]) / 2, LONGEST_GAP_ELSEWHERE_MS))
 end
 
--- How many new rows may go now under the date's limit, with `head` the oldest of them.
-local function countLeft(limiter, head)
-  local left = budget.left(limiter.span, head.account)
+-- How many new rows may go now under the date's limit, if `head` is the newest of them.
+local function countLeft(limiter, account, head)
+  local left = budget.left(limiter.span, account)
   if left == NEVER or not limiter.rare.zones or head.step ~= lanes.MAIN then return left end
   return left - zones.keptBack(limiter, head.key, head.lane, head.arrival)
 end
@@ -42,7 +42,7 @@ end
 local function rowsFor(limiter, head, limit)
   local size = limiter.rare.plan and head.step == lanes.MAIN and limiters.planOf(limiter).batchSize
   if not size then return { head }, head.record and head.record.cost or NO_COST end
-  local batch = batches.gather(limiter, head, size, limit, countLeft(limiter, head))
+  local batch = batches.gather(limiter, head, size, limit, function(row) return countLeft(limiter, head.account, row) end)
   return batch, batch.cost
 end
 
@@ -93,7 +93,7 @@ function release.serveLane(turn, limiter, key, lane)
   -- 1. Is there a row, and may the lane send at all?
   if lane.rare.pausedReason and feedback.pausedReason(limiter, lane) then return NEVER end
   if limiter.rare.lifts then lanes.liftOldHolds(limiter, lane) end
-  local line, account, ownSlotAt = heads.nextLine(limiter, key, lane)
+  local line, account, ownSlotAt, otherLineAt = heads.nextLine(limiter, key, lane)
   if not line then return idleUntil(limiter, key, lane) end
   -- Only a shared limit has a reason to read the row before its time, in step 2.
   if ownSlotAt > now and not turn.sharedLimit then return ownSlotAt end
@@ -103,6 +103,7 @@ function release.serveLane(turn, limiter, key, lane)
   if not release.hasRoomFor(turn, limiter, head.rowId) then return now - 1, ALL_LANES_WAIT end
   head.account, head.record = account, limiters.readRow(limiter, head.rowId)
   local limit = turn.sharedLimit and sharedLimitFor(turn, limiter, head)
+  -- A call to another host takes no shared slot, so its account gets a gap of its own. feedback.lua knows it by that.
   if head.step ~= lanes.MAIN then
     account.leastGapMs = turn.sharedLimit and not limit and gapElsewhere(turn.sharedLimit) or nil
   end
@@ -116,11 +117,15 @@ function release.serveLane(turn, limiter, key, lane)
 
   -- 3. Has each budget a slot? Under zones, the rest of the date's count may be kept for older rows until theirs open.
   if ownSlotAt > now then return ownSlotAt end
-  if limiter.rare.zones and not head.isFree and countLeft(limiter, head) < 1 then return limiter.span.endsAt end
+  -- What keeps this row back need not keep the lane's other lines.
+  local lookAgainBy = otherLineAt or NEVER
+  if limiter.rare.zones and not head.isFree and countLeft(limiter, account, head) < 1 then
+    return min(limiter.span.endsAt, lookAgainBy)
+  end
   local rows, cost = rowsFor(limiter, head, limit)
   if limit then
     local sharedSlotAt, isForAllKeys = slots.request(limit, key, turn.member, cost)
-    if sharedSlotAt > now then return sharedSlotAt, isForAllKeys and ALL_LANES_WAIT end
+    if sharedSlotAt > now then return min(sharedSlotAt, lookAgainBy), isForAllKeys and ALL_LANES_WAIT end
   end
 
   -- 4. The rows go, and both budgets are charged.
