@@ -30,7 +30,7 @@ export const rateLimiter: GatedAction<Inputs> = {
   name: 'Rate Limiter',
   category: 'Floq Tools',
   credits: 0,
-  description: 'Lets rows through one at a time, evenly and in order. The rest wait; none is dropped.',
+  description: 'Lets rows through one at a time, evenly and in order. The rest wait their turn.',
   inputs: INPUTS,
   outputs: [
     { name: 'released_at', type: 'string', description: 'When the row was let through. Empty while it waits.' },

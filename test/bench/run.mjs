@@ -1,4 +1,4 @@
-// npm run bench -- [trial...] [--rounds 3] [--only <text of a case's label>] [--aof everysec|always]
+// npm run bench -- [trial...] [--rounds 3] [--only <pattern for a case's label>] [--aof everysec|always]
 //   [--plot <file.svg>] [--short] [--seconds <how long call-cost, idle and exact-number measure>] [--beside <folder of another built checkout>]
 // Runs rowgate and its peers in turn on one Redis, and prints each figure's median with its range.
 import { fork, spawn } from 'node:child_process';
@@ -114,7 +114,7 @@ async function casesOf(name) {
       const isCompared = options.beside && COMPARED.includes(name) && (one.contender ?? 'rowgate') === 'rowgate';
       return isCompared ? [one, { ...one, label: `${one.label}, other build`, build: resolve(options.beside) }] : [one];
     })
-    .filter(({ label }) => label.includes(options.only))
+    .filter(({ label }) => new RegExp(options.only).test(label))
     .map((settings) => ({ settings: { name, isShort: options.short, askedMs, ...settings }, rounds: [] }));
 }
 

@@ -48,12 +48,15 @@ test('every action in the catalogue can be added, and has a labelled control for
     await choose(page, 'Add a step', new RegExp(`^${action.name}`));
     const form = page.getByRole('form', { name: `${action.name} settings` });
     await form.getByText('More options').click();
+    // Some of its fields appear only once they are of use.
+    if (action.name === 'HTTP API Call') {
+      await field(form, 'Send rows in batches').check();
+      await button(page, 'Add a reply rule').click();
+      await field(form, 'Then').selectOption('it is not ready yet: ask again later');
+    }
     for (const { label } of action.inputs) {
-      expect(
-        await field(form, label)
-          .or(form.getByRole('group', { name: label, exact: true }))
-          .count(),
-      ).toBe(1);
+      const controls = field(form, label).or(form.getByRole('group', { name: label, exact: true }));
+      expect([label, await controls.count()]).toEqual([label, 1]);
     }
     expect(await form.getByRole('group', { name: 'Run only if' }).count()).toBe(action.is_limiter ? 0 : 1);
   }

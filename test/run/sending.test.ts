@@ -36,12 +36,11 @@ test('a finished run only prints its results, in either format, until --restart'
   expect(job.sent()).toEqual([...numbers(3), ...numbers(3)]);
 });
 
-test('other content is another run if that is asked for, and so is another name', async () => {
+test('a file of other rows is another run, and so is another name', async () => {
   const job = await startJob(1);
   await job.run();
   job.write('rows.csv', 'Row Number\n7\n');
-  expect((await job.run()).code).toBe(2);
-  await job.run('--restart');
+  expect((await job.run()).code).toBe(0);
   job.write('workflow.json', `\uFEFF${JSON.stringify({ name: 'Other', steps: [limiter(), job.call()] })}\r\n`);
   await job.run();
   expect(job.sent()).toEqual(['1', '7', '7']);

@@ -6,7 +6,7 @@ import { finishedCount, type LimiterStatus, type Sheet } from './sheet';
 import { localTime } from './wording';
 
 const POLL_MS = 200;
-/** A limiter with many lanes is slow to report on. Watching it takes a tenth of the time at most. */
+/** A chain with many limiters and lanes is slow to report on. Watching it takes a tenth of the time at most. */
 const REST_PER_MS_OF_POLLING = 10;
 const LONG_WAIT_MS = 60_000;
 
