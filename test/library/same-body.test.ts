@@ -96,7 +96,11 @@ test('an excluded row goes at once with no slot, outlives its submitter, and is 
 
 test("cost is read from the data, the row's own goes first, and a bad cost or zone stores no row", async () => {
   const store = freshStore();
-  const shared = createSharedLimit({ ...store, name: 'llm', settings: { rules: [{ max: 1000, per: 'second', of: 'tokens' }] } });
+  const shared = createSharedLimit({
+    ...store,
+    name: 'llm',
+    settings: { rules: [{ max: 1000, per: 'second', of: 'tokens' }] },
+  });
   onCleanup(() => shared.close());
   const errors: string[] = [];
   const { limiter, rowIds, idle } = await recordingLimiter(

@@ -18,7 +18,10 @@ const LEFT = [['SET', `${FROM}format`, '2']];
 
 test('a move that was cut off is finished by the next, and a later one changes nothing', async () => {
   const { options, redis } = await restore('format-1');
-  const allowed = [`~${FROM}*`, ...['format', 'migration', 'nothing', 'workflows', 'limiter*'].map((key) => `~${TO}${key}`)];
+  const allowed = [
+    `~${FROM}*`,
+    ...['format', 'migration', 'nothing', 'workflows', 'limiter*'].map((key) => `~${TO}${key}`),
+  ];
   await redis.acl('SETUSER', 'half', 'on', 'nopass', '+@all', ...allowed);
   await expect(moveFormerRun(options.connection.replace('//', '//half:x@'), PLACE)).rejects.toThrow('NOPERM');
   expect(await redis.keys(`${TO}limiter*`)).not.toEqual([]);

@@ -42,7 +42,8 @@ end
 local function rowsFor(limiter, head, limit)
   local size = limiter.rare.plan and head.step == lanes.MAIN and limiters.planOf(limiter).batchSize
   if not size then return { head }, head.record and head.record.cost or NO_COST end
-  local batch = batches.gather(limiter, head, size, limit, function(row) return countLeft(limiter, head.account, row) end)
+  local function countLeftFor(row) return countLeft(limiter, head.account, row) end
+  local batch = batches.gather(limiter, head, size, limit, countLeftFor)
   return batch, batch.cost
 end
 
