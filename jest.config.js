@@ -2,7 +2,7 @@ const { availableParallelism } = require('node:os');
 
 /**
  * `npm test` leaves these out, and `npm run test:all` runs them too. A test is slow if it needs a program other than
- * Redis, or takes more than about five seconds. It goes in one of these folders, or in a file with `.slow.` in its name.
+ * Redis, or its file takes over 25 s or so. It goes in one of these folders, or in a file with `.slow.` in its name.
  */
 const SLOW = String.raw`/test/(chaos|cli|faults|migration|package|page)/|\.slow\.[^/]*$`;
 

@@ -17,7 +17,8 @@ describe('a planned fail-over under Sentinel', () => {
   async function startSentinel() {
     const [old, next] = await Promise.all(range(2).map(() => startRedis(['--repl-diskless-sync-delay', '0'])));
     const primary = redisClient(old.url);
-    await redisClient(next.url).replicaof('127.0.0.1', old.port);
+    const replica = redisClient(next.url);
+    await replica.replicaof('127.0.0.1', old.port);
     await until(async () => (await primary.info('replication')).includes('state=online'), 'the replica');
 
     const [port, path] = [await freePort(), join(tempDir(), 'sentinel.conf')];
@@ -29,6 +30,10 @@ describe('a planned fail-over under Sentinel', () => {
       primary,
       options: { name: 'main', sentinels: [{ host: '127.0.0.1', port }] },
       async failOver() {
+        // A replica that has just come online gets no writes for up to a second, and Sentinel would promote it even so.
+        const offsetOf = async (client: Redis) => Number(/master_repl_offset:(\d+)/.exec(await client.info())[1]);
+        const written = await offsetOf(primary);
+        await until(async () => (await offsetOf(replica)) >= written, 'the replica to catch up');
         await until(() => sentinel.call('SENTINEL', 'FAILOVER', 'main').catch(() => false), 'the fail-over to start');
         await until(() => output.stdout.includes('+switch-master'), 'the new primary');
         // Sentinel has written to its subscribers by the time that it answers.

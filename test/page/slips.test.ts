@@ -88,7 +88,7 @@ test('errors and warnings are plain sentences under their field, and go when it 
   await button(page, 'Discard').click();
   await field(page, 'Sending hours').fill('9:00-05:00');
   await button(page, 'Save').click();
-  await expectText(alerts, /^Time zone must be .* when Sending days or Sending hours is set\.$/);
+  await expectText(alerts, /^Time zone must be .* when Sending days, Sending hours or Dates to skip is set\.$/);
   await field(page, 'Time zone').fill('Asia/Tokyo');
   await alerts.waitFor({ state: 'detached' });
   await save(page);
