@@ -47,7 +47,7 @@ function edited(workflow: Workflow): Edit<ColumnView[]> {
   return { result: columnViews(workflow.columns), effects };
 }
 
-function merged(stored: Column[], sent: Column[]): Column[] {
+export function merged(stored: Column[], sent: Column[]): Column[] {
   const columns = new Map(stored.map((column) => [slug(column.name), column]));
   const problems: Problem[] = [];
   for (const { unique, ...column } of sent) {

@@ -92,18 +92,9 @@ export class Context {
 
       const kept = deletes ? [] : this.limiters(chain);
       const removed = limitersBefore.filter((step) => !kept.includes(step));
-      const source = `${this.store.prefix}sheet:${id}:rows`;
       // Every limiter is told of every edit, which makes its owner read the chain again before the next release.
       const effects: Effect[] = [
-        ...kept.map((step) =>
-          this.gateOf(step).configure(
-            chain.keyOf(step.id),
-            step.inputs,
-            source,
-            `${workflow.name}: ${chain.title(step)}`,
-            edited.batchSizeBehind(step),
-          ),
-        ),
+        ...(deletes ? [] : this.limiterEffects(edited)),
         ...removed.map((step) => this.gateOf(step).remove(chain.keyOf(step.id))),
         ...removed.map((step): Effect => ['releases.drop', { sheet: id, step: step.id }]),
         ...ownEffects,
@@ -124,6 +115,15 @@ export class Context {
         return result;
       }
     }
+  }
+
+  /** Gives each of the chain's limiters its step's settings. */
+  limiterEffects(chain: Chain): Effect[] {
+    const source = `${this.store.prefix}sheet:${chain.id}:rows`;
+    return this.limiters(chain).map((step) => {
+      const title = `${chain.workflow.name}: ${chain.title(step)}`;
+      return this.gateOf(step).configure(chain.keyOf(step.id), step.inputs, source, title, chain.batchSizeBehind(step));
+    });
   }
 
   private limiters(chain: Chain): Step[] {

@@ -22,6 +22,7 @@ import { Expiry } from './work/expiry';
 import { ReleasedRows } from './work/released-rows';
 import { Saver } from './work/saver';
 import { SheetJob } from './work/sheet-job';
+import { WorkflowFiles } from './workflow-file/workflow-files';
 import { Workflows } from './workflows';
 
 const WORKFLOWS_READ_AT_ONCE = 20;
@@ -54,6 +55,7 @@ export async function openEngine({ log, alertUrl, area = 'workflows', ...options
 /** Workflows on one namespace. Its parts mirror the API's routes. It knows no action or output by name. */
 export class Engine {
   readonly workflows: Workflows;
+  readonly workflowFiles: WorkflowFiles;
   readonly columns: Columns;
   readonly steps: Steps;
   readonly access: Access;
@@ -83,6 +85,7 @@ export class Engine {
     this.workflows = new Workflows(context);
     this.columns = new Columns(context);
     this.sharedLimits = new SharedLimitControls(store);
+    this.workflowFiles = new WorkflowFiles(context, this.sharedLimits);
     this.steps = new Steps(context, this.sharedLimits);
     this.access = new Access(context);
     this.rows = new Rows(context);

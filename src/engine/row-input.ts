@@ -7,7 +7,7 @@ import type { Column } from './views';
 
 const MAX_PROBLEMS = 20;
 
-const TYPES: Record<Column['type'], { rule: string; fits(value: unknown): boolean }> = {
+export const TYPES: Record<Column['type'], { rule: string; fits(value: unknown): boolean }> = {
   string: { rule: 'text', fits: (value) => typeof value !== 'object' },
   url: {
     rule: 'a URL or a domain name',

@@ -11,11 +11,9 @@ import { atLimiter, sizeOf, withCell, yetToPass } from './labels';
 import type { Step } from './model';
 import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView, stepRevision } from './nodes';
 import { readRow } from './row-input';
-import type { NodeView, OutputView } from './views';
+import { MAX_STEPS, type NodeView, type OutputView } from './views';
 import { applyFilter, freeExcludedRows, rezoneRows } from './waiting-rows';
 import { previewedIdOf } from './work/call-id';
-
-const MAX_STEPS = 100;
 
 interface Edited {
   node: NodeView;
@@ -71,15 +69,15 @@ export class Steps {
     });
   }
 
-  /** Configure Action. `comingLimits` are shared limits that the caller will store before any row runs. */
+  /** Configure Action. */
   async configure(
     workflowId: string,
     stepId: string,
     body: unknown,
-    { comingLimits = [], revision }: { comingLimits?: string[]; revision?: string } = {},
+    { revision }: { revision?: string } = {},
   ): Promise<Edited> {
     const needsNames = [...this.context.actions.values()].some((action) => namesSharedLimit(action, body));
-    const limits = needsNames ? [...new Set([...(await this.sharedLimits.names()), ...comingLimits])] : undefined;
+    const limits = needsNames ? await this.sharedLimits.names() : undefined;
     const { chain, step, changed, warnings } = await this.context.edit(workflowId, async (chain) => {
       const step = chain.step(stepId);
       refuseIfChanged(stepId, stepRevision(step), revision);

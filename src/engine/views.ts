@@ -8,6 +8,9 @@ export const CELL_STATUSES = ['queued', 'rate_limited', 'running', 'complete', '
 export type CellStatus = (typeof CELL_STATUSES)[number];
 
 export const MAX_KEEP_DAYS = 36_500;
+export const MAX_WORKFLOW_NAME_LENGTH = 200;
+export const MAX_WORKFLOW_FILE_BYTES = 4 * 1024 * 1024;
+export const MAX_STEPS = 100;
 export const MAX_COLUMNS = 500;
 export const MAX_COLUMN_NAME_LENGTH = 200;
 

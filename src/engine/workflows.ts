@@ -1,10 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { asList } from '../store/store';
 import { isoTime } from '../plugin/values';
 import { dropIndexes } from './adding/unique-values';
 import type { Context, WorkflowReply } from './context';
 import type { Workflow } from './model';
-import { decode, encode } from './store/records';
+import { decode } from './store/records';
 import type { WorkflowView } from './views';
 import { setExpiry } from './work/expiry';
 
@@ -13,7 +12,7 @@ export interface WorkflowSettings {
   keep_finished_days?: number | null;
 }
 
-function view({ record, lastRunAt }: WorkflowReply): WorkflowView {
+export function workflowView({ record, lastRunAt }: WorkflowReply): WorkflowView {
   const { id, name, createdAtMs, updatedAtMs } = decode<Workflow>(record).value;
   return {
     workflow_id: id,
@@ -27,30 +26,13 @@ function view({ record, lastRunAt }: WorkflowReply): WorkflowView {
 export class Workflows {
   constructor(private readonly context: Context) {}
 
-  async create(name: string): Promise<WorkflowView> {
-    const id = randomUUID();
-    const now = await this.context.store.now();
-    const workflow: Workflow = {
-      id,
-      name: name.trim(),
-      createdAtMs: now,
-      updatedAtMs: now,
-      columns: [],
-      steps: [],
-      stepCounts: {},
-    };
-    const record = encode(workflow);
-    await this.context.call('workflow.write', { id, from: '', record });
-    return view({ record });
-  }
-
   /** Oldest first. */
   async list(): Promise<WorkflowView[]> {
     const found = new Map<string, WorkflowView>();
     let cursor = '0';
     do {
       const page = await this.context.call<{ cursor: string; workflows: WorkflowReply[] }>('workflow.scan', { cursor });
-      for (const workflow of asList(page.workflows).map(view)) found.set(workflow.workflow_id, workflow);
+      for (const workflow of asList(page.workflows).map(workflowView)) found.set(workflow.workflow_id, workflow);
       cursor = page.cursor;
     } while (cursor !== '0');
     return [...found.values()].sort((a, b) => a.created_at.localeCompare(b.created_at));
@@ -58,7 +40,7 @@ export class Workflows {
 
   async get(id: string) {
     const reply = await this.context.read(id);
-    const workflow = view(reply);
+    const workflow = workflowView(reply);
     const { expiry, intakeToken } = decode<Workflow>(reply.record).value;
     const sheets = [{ sheet_id: id, name: workflow.name, is_main_sheet: true }];
     return { ...workflow, keep_finished_days: expiry?.days ?? null, sheets, intakeToken };

@@ -94,6 +94,8 @@ test('a walk over every documented route sends and gets what its schemas say', a
   await call('POST', `${A}/options/{name}`, {});
   ids.name = 'n';
   for (const path of [`${L}/pause`, `${L}/resume`]) await call('POST', path);
+  const copy = await call('POST', '/workflows', await call('GET', `${W}/file`));
+  await api.delete(`/workflows/${copy.workflow_id}`);
   for (const path of ['/shared-limits', L]) await call('GET', path);
   for (const path of [A, `${S}/inputs/{name}`, W, L]) await call('DELETE', path);
 

@@ -155,7 +155,7 @@ test('a body over its size is a 413 that states the size', async () => {
   const before = await rowCount();
   const rows = range(41).map(() => ({ n: 'x'.repeat(256_000) }));
   expectFailure(await sheet.request('POST', '/rows', { rows }), 413, '10485760 bytes');
-  expectFailure(await server.api.request('POST', '/workflows', { name: 'x'.repeat(2 ** 20) }), 413, '1048576 bytes');
+  expectFailure(await server.api.request('POST', '/forecast', { name: 'x'.repeat(2 ** 20) }), 413, '1048576 bytes');
   expect(await rowCount()).toBe(before);
 });
 

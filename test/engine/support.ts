@@ -1,6 +1,8 @@
 import pino from 'pino';
 import { Context } from '../../src/engine/context';
+import { WorkflowFiles } from '../../src/engine/workflow-file/workflow-files';
 import { Workflows } from '../../src/engine/workflows';
+import { SharedLimitControls } from '../../src/gate/shared/controls';
 import { ACTIONS } from '../../src/registry';
 import { Store } from '../../src/store/store';
 import { onCleanup } from '../support/cleanup';
@@ -12,5 +14,6 @@ export function idleContext() {
   onCleanup(() => store.close());
   const context = new Context(store, ACTIONS, pino({ enabled: false }));
   const workflows = new Workflows(context);
-  return { context, workflows, newSheet: async () => (await workflows.create('Test')).workflow_id };
+  const files = new WorkflowFiles(context, new SharedLimitControls(context.store));
+  return { context, workflows, newSheet: async () => (await files.upload({ name: 'Test' })).workflow.workflow_id };
 }

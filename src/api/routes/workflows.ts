@@ -1,5 +1,8 @@
 import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS, type Column } from '../../engine/views';
+import { MAX_WORKFLOW_FILE_BYTES, MAX_WORKFLOW_NAME_LENGTH } from '../../engine/views';
+import { FILE_SCHEMA } from '../../engine/workflow-file/format';
 import type { Workflows, WorkflowSettings } from '../../engine/workflows';
+import { parseSettings } from '../../plugin/long-numbers';
 import { intakeUrl } from '../intake';
 import { route, SHEET, WORKFLOW } from '../route';
 import {
@@ -21,13 +24,31 @@ async function withIntakeUrl(origin: string, reading: ReturnType<Workflows['get'
 }
 
 export const workflowRoutes = [
-  route<{ name: string }>({
+  route({
     method: 'POST',
     path: '/workflows',
-    summary: 'Create a workflow',
-    body: object({ name: name(200) }),
+    summary: 'Create a workflow from a workflow file, whole or not at all. A name alone makes an empty one',
+    body: FILE_SCHEMA,
+    checksOwnBody: true,
+    maxBodyBytes: MAX_WORKFLOW_FILE_BYTES,
+    parse: parseSettings,
     data: workflow,
-    handle: ({ engine, body }) => engine.workflows.create(body.name),
+    async handle({ engine, body, warn }) {
+      const { workflow, warnings } = await engine.workflowFiles.upload(body);
+      warn(warnings);
+      return workflow;
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${WORKFLOW}/file`,
+    summary: 'Get a workflow as a workflow file, with references to secrets in place of typed tokens',
+    data: FILE_SCHEMA,
+    async handle({ engine, workflowId, warn }) {
+      const { file, warnings } = await engine.workflowFiles.download(workflowId);
+      warn(warnings);
+      return file;
+    },
   }),
   route({
     method: 'GET',
@@ -47,7 +68,7 @@ export const workflowRoutes = [
     method: 'PATCH',
     path: WORKFLOW,
     summary: "Change a workflow's settings",
-    body: object({}, { name: name(200), keep_finished_days: daysOrNull }),
+    body: object({}, { name: name(MAX_WORKFLOW_NAME_LENGTH), keep_finished_days: daysOrNull }),
     data: workflowWithSheets,
     handle: ({ engine, workflowId, body, origin }) => withIntakeUrl(origin, engine.workflows.update(workflowId, body)),
   }),

@@ -9,10 +9,11 @@ import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
 import { heedEarlierFiles } from './earlier-files';
 import { FileRows } from './file-rows';
+import { checkTypes } from './input-types';
 import type { Job } from './job';
 import { checkOutputFile, writeOutputFile } from './output-file';
 import { plan } from './plan';
-import { applySteps, createRun, findRun } from './prepare';
+import { applySteps, applyTypes, createRun, findRun } from './prepare';
 import { Progress } from './progress';
 import { closingLines, howToGoOn, print, results } from './results';
 import { checkRowsFile } from './rows-file';
@@ -51,6 +52,7 @@ export async function run(
   const progress = new Progress(stderr);
   const workflow = await readWorkflowFile(workflowPath);
   const rows = await checkRowsFile(rowsPath, options.encoding, progress);
+  await checkTypes(rows, workflow);
   if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
   const unique =
     workflow.uniqueBy === undefined ? undefined : await readUniqueColumn(workflowPath, rows, workflow.uniqueBy);
@@ -144,6 +146,7 @@ async function send(job: Job): Promise<number> {
   let stoppedBecause: string | undefined;
   if (rowsToSend > 0) {
     await declareLimits(engine, workflow, progress);
+    await applyTypes(job, sheet);
     await applySteps(sheet, steps);
     await queueStoredRows(job, sheet);
     for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {

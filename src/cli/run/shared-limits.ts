@@ -1,7 +1,9 @@
 /** The shared limits of a workflow file. */
 import type { Engine } from '../../engine/engine';
 import type { NodeView } from '../../engine/views';
+import { differencesOf } from '../../gate/shared/declare';
 import { namesSharedLimit } from '../../plugin/configure';
+import { hasCode } from '../../plugin/errors';
 import { ACTIONS } from '../../registry';
 import type { SharedLimitSettings } from '../../gate/shared/settings';
 import type { Progress } from './progress';
@@ -26,7 +28,16 @@ export async function declareLimits(
 ): Promise<Map<string, SharedLimitSettings>> {
   const applying = new Map<string, SharedLimitSettings>();
   for (const [name, declaration] of sharedLimits) {
+    const before = await engine.sharedLimits.settingsOf(name).catch((error: unknown) => {
+      if (!hasCode(error, 'not_found')) throw error;
+    });
     const { settings, differences } = await engine.sharedLimits.declare(name, declaration, options);
+    for (const { key, stored, declared } of before ? differencesOf(before, { ...settings }) : []) {
+      const verb = options?.isDryRun ? 'would change' : 'changes';
+      progress.say(
+        `Notice: this file ${verb} the ${key} setting of the shared limit ${name} from ${stored} to ${declared}.`,
+      );
+    }
     for (const difference of differences) progress.say(`Warning: ${difference}`);
     applying.set(name, settings);
   }

@@ -1,26 +1,11 @@
 import { readFile, stat } from 'node:fs/promises';
-import { invalidValue, problemsOf, RowgateError, show, toError, type Problem } from '../../plugin/errors';
+import { MAX_WORKFLOW_FILE_BYTES } from '../../engine/views';
+import { readWorkflow, type WorkflowSpec } from '../../engine/workflow-file/format';
+import { RowgateError, toError } from '../../plugin/errors';
 import { parseSettings } from '../../plugin/long-numbers';
-import { isRecord, type Values } from '../../plugin/values';
-import { checkLimitName } from '../../gate/shared/settings';
-import { readDeclaration, type Declaration } from '../../gate/shared/declare';
 
-const MAX_FILE_BYTES = 4 * 1024 * 1024;
-const MAX_SHARED_LIMITS = 100;
-const SHAPE = '{"name": "...", "steps": [{"action_id": "...", "inputs": {...}}]}';
-
-export interface StepSpec {
-  actionId: string;
-  /** The body for Configure Action, which checks it. */
-  body: Values;
-}
-
-export interface WorkflowFile {
+export interface WorkflowFile extends WorkflowSpec {
   path: string;
-  name: string;
-  uniqueBy?: string;
-  steps: StepSpec[];
-  sharedLimits: Map<string, Declaration>;
 }
 
 /** One error for all the problems of a file, a line each. */
@@ -39,58 +24,21 @@ export const unreadable = (path: string, error: unknown): RowgateError => refuse
 
 export async function readWorkflowFile(path: string): Promise<WorkflowFile> {
   const file = await readJson(path);
-  if (!isRecord(file)) throw badFile(path, [`this is not a workflow file. It must look like ${SHAPE}.`]);
-
-  const { name, unique_by: uniqueBy, steps, shared_limits: limits = {}, ...others } = file;
-  const problems: Problem[] = [];
-  if (typeof name !== 'string' || name.trim() === '') problems.push(invalidValue('name', 'text', name));
-  if (uniqueBy !== undefined && typeof uniqueBy !== 'string')
-    problems.push(invalidValue('unique_by', "a column's name", uniqueBy));
-  if (!Array.isArray(steps) || steps.length === 0) problems.push(invalidValue('steps', 'a list of steps', steps));
-
-  const specs = (Array.isArray(steps) ? steps : []).flatMap((step: unknown, index): StepSpec[] => {
-    const { action_id: actionId, ...body } = isRecord(step) ? step : ({} as Values);
-    if (typeof actionId === 'string') return [{ actionId, body }];
-    problems.push(invalidValue(`Step ${index + 1}`, 'an object with an action_id', step));
-    return [];
-  });
-
-  const messages = [
-    ...Object.keys(others).map(
-      (key) => `${show(key)} is not a key of a workflow file. It takes name, steps, unique_by and shared_limits.`,
-    ),
-    ...problems.map((problem) => problem.message),
-    ...checkSharedLimits(limits),
-  ];
-  if (messages.length > 0) throw badFile(path, messages);
-  const sharedLimits = new Map(Object.entries(limits as Values).map(([key, sent]) => [key, readDeclaration(sent)]));
-  return {
-    path,
-    name: (name as string).trim().normalize('NFC'),
-    uniqueBy: uniqueBy as string | undefined,
-    steps: specs,
-    sharedLimits,
-  };
-}
-
-function checkSharedLimits(limits: unknown): string[] {
-  if (!isRecord(limits) || Object.keys(limits).length > MAX_SHARED_LIMITS) {
-    const rule = `an object of at most ${MAX_SHARED_LIMITS} names, each with its settings`;
-    return [invalidValue('shared_limits', rule, limits).message];
+  try {
+    return { ...readWorkflow(file, { needsSteps: true }), path };
+  } catch (error) {
+    if (!(error instanceof RowgateError && error.errors)) throw error;
+    const messages = error.errors.map(({ message }) => message);
+    throw badFile(path, messages);
   }
-  return Object.entries(limits).flatMap(([name, settings]) =>
-    [...checkLimitName(name), ...problemsOf(() => readDeclaration(settings))].map(
-      ({ message }) => `Shared limit ${show(name)}: ${message}`,
-    ),
-  );
 }
 
 async function readJson(path: string): Promise<unknown> {
   const refuse = (problem: string) => badFile(path, [problem]);
   const fail = (error: unknown) => Promise.reject(unreadable(path, error));
   const hint = 'The workflow file comes first, then the rows file.';
-  if ((await stat(path).catch(fail)).size > MAX_FILE_BYTES) {
-    throw refuse(`a workflow file may have ${MAX_FILE_BYTES / 1024 ** 2} MiB at most. ${hint}`);
+  if ((await stat(path).catch(fail)).size > MAX_WORKFLOW_FILE_BYTES) {
+    throw refuse(`a workflow file may have ${MAX_WORKFLOW_FILE_BYTES / 1024 ** 2} MiB at most. ${hint}`);
   }
   const bytes = await readFile(path).catch(fail);
 

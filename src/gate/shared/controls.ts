@@ -76,6 +76,16 @@ export class SharedLimitControls {
     return { settings, differences: describeDifferences(name, settings, declaration) };
   }
 
+  /** Creates the limit if there is none of this name. Otherwise changes nothing, and gives the settings that it has. */
+  async declareIfNew(name: string, declaration: Declaration): Promise<SharedLimitSettings | undefined> {
+    let existing: SharedLimitSettings | undefined;
+    await this.stored.save(name, (stored) => {
+      existing = stored?.settings;
+      return stored ? undefined : applyDeclaration(undefined, declaration);
+    });
+    return existing;
+  }
+
   async setPaused(name: string, paused: boolean): Promise<SharedLimitData> {
     await this.stored.setPaused(name, paused);
     return this.get(name);

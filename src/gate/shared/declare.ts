@@ -32,15 +32,19 @@ export function applyDeclaration(stored: Saved | undefined, declaration: Declara
   };
 }
 
-/** A sentence for each declared key whose stored value is another. */
-export function describeDifferences(name: string, settings: SharedLimitSettings, declaration: Declaration): string[] {
+/** Each declared key whose stored value is another, with both values as a message quotes them. */
+export function differencesOf(settings: SharedLimitSettings, declaration: Declaration) {
   const words = (value: unknown) => JSON.stringify(value) ?? 'unset';
   return Object.keys(declaration).flatMap((key) => {
-    const [kept, declared] = [{ ...settings } as Values, declaration].map((values) => values[key] ?? DEFAULTS[key]);
-    if (isDeepStrictEqual(kept, declared)) return [];
-    return (
-      `The shared limit ${name} was changed after it was declared, and stays so: ` +
-      `its ${key} setting is ${words(kept)}, where the declaration has ${words(declared)}.`
-    );
+    const [stored, declared] = [{ ...settings } as Values, declaration].map((values) => values[key] ?? DEFAULTS[key]);
+    return isDeepStrictEqual(stored, declared) ? [] : { key, stored: words(stored), declared: words(declared) };
   });
+}
+
+export function describeDifferences(name: string, settings: SharedLimitSettings, declaration: Declaration): string[] {
+  return differencesOf(settings, declaration).map(
+    ({ key, stored, declared }) =>
+      `The shared limit ${name} was changed after it was declared, and stays so: ` +
+      `its ${key} setting is ${stored}, where the declaration has ${declared}.`,
+  );
 }
