@@ -30,7 +30,7 @@ export const httpApiCall: Action<HttpInputs> = {
   warn: (inputs) => [...repeatedHeaders(inputs), ...replacedHeader(inputs)],
   check: (inputs) => [...repeatedKeys(inputs), ...batchReferenceProblems(inputs)],
   problems: callProblems,
-  preview: (inputs, lookup, callId) => previewRequest(withBearer(inputs), lookup, callId),
+  preview: (inputs, ...rest) => previewRequest(withBearer(inputs), ...rest),
   checkAccess: checkToken,
   longestRunMs: (inputs) => CONNECT_WITHIN_MS + timeoutMsOf(inputs),
 

@@ -1,7 +1,7 @@
 /** Builds the request for one row, or for a batch. */
 import type { RequestPreview } from '../../src/plugin/action';
 import { RowgateError } from '../../src/plugin/errors';
-import { isFromSettings, resolveText, type Lookup } from '../../src/plugin/references';
+import { resolveText, type Lookup } from '../../src/plugin/references';
 import { mapStrings } from '../../src/plugin/values';
 import { percentEncode, resolveEndpoint } from './endpoint';
 import type { HttpInputs, Pair } from './inputs';
@@ -11,7 +11,6 @@ import { buildBody, buildItem } from './request-body';
 
 /** How the body is framed is the sender's business. */
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'trailer', 'expect'];
-const TYPED_SECRET = /(\{\{\s*(?:secret|oauth)\.[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}/g;
 
 const MAX_BATCH_REPLY_BYTES = 32 * 1024 * 1024;
 
@@ -52,8 +51,15 @@ function headerValue({ name, value }: Pair, lookup: Lookup): string {
   throw new RowgateError('invalid_header', `The header ${name} would hold a line break or another control character.`);
 }
 
-/** The request with each secret shown as its reference. No secret is read. */
-export function previewRequest(inputs: HttpInputs, lookup: Lookup, callId?: string): RequestPreview {
+/** The request with each secret, and each output of a step that is still to run, shown as its reference. */
+export function previewRequest(
+  inputs: HttpInputs,
+  lookup: Lookup,
+  callId?: string,
+  stepsToRun: string[] = [],
+): RequestPreview {
+  const unreadSources = ['secret', 'oauth', ...stepsToRun];
+  const unread = String.raw`\{\{\s*(?:${unreadSources.join('|')})\.`;
   const standIns = new Map<string, string>();
   /** Gives a word that every part of a request leaves as it is. */
   const standInFor = (text: string) => {
@@ -61,14 +67,15 @@ export function previewRequest(inputs: HttpInputs, lookup: Lookup, callId?: stri
     standIns.set(standIn, text);
     return standIn;
   };
-  // A word is no port and no start of a URL, so a secret in those places is moved to where a word may stand.
-  const start = /^\{\{\s*(secret|oauth)\./.test(inputs.endpoint) ? 'https://stand-in/' : '';
-  const endpoint = start + inputs.endpoint.replace(/:(?=\{\{\s*(?:secret|oauth)\.)/g, standInFor);
-  // Nor is a word a number, so a secret's type is left out.
-  const untyped = mapStrings({ ...inputs, endpoint }, (text) => text.replace(TYPED_SECRET, '$1}}')) as HttpInputs;
+  // A word is no port and no start of a URL, so such a reference in those places is moved to where a word may stand.
+  const start = new RegExp(`^${unread}`).test(inputs.endpoint) ? 'https://stand-in/' : '';
+  const endpoint = start + inputs.endpoint.replace(new RegExp(`:(?=${unread})`, 'g'), standInFor);
+  // Nor is a word a number, so its type is left out.
+  const typed = new RegExp(String.raw`(${unread}[^{}|]*[^{}|\s])\s*\|\s*\w+\s*\}\}`, 'g');
+  const untyped = mapStrings({ ...inputs, endpoint }, (text) => text.replace(typed, '$1}}')) as HttpInputs;
   const { method, url, headers, body, basicToken } = buildRequest(
     untyped,
-    (reference) => (isFromSettings(reference) ? standInFor(reference.text) : lookup(reference)),
+    (reference) => (unreadSources.includes(reference.source) ? standInFor(reference.text) : lookup(reference)),
     callId,
   );
   const restore = (text: string) => text.replace(/rowgate-\d+-stand-in/g, (word) => standIns.get(word) ?? word);

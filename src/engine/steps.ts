@@ -8,7 +8,7 @@ import { own, type Values } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context, Edit } from './context';
 import { atLimiter, sizeOf, withCell, yetToPass } from './labels';
-import type { Step } from './model';
+import type { Row, Step } from './model';
 import { graphView, INPUT_NODE, inputNodeView, nodeView, outputView, stepRevision } from './nodes';
 import { readRow } from './row-input';
 import { MAX_STEPS, type NodeView, type OutputView } from './views';
@@ -211,9 +211,14 @@ export class Steps {
     if (!action.preview) throw new RowgateError('not_found', `The step ${stepId} sends no request.`);
     refuseIfAny(missingInputs(action, step.inputs).map((name) => invalidValue(name, 'set for a preview', undefined)));
 
-    if ('values' in of) return action.preview(step.inputs, chain.lookup({ ...readRow(chain, of.values), cells: {} }));
+    const previewOf = (row: Pick<Row, 'inputs' | 'cells'>, callId?: string) => {
+      const isToRun = (id: string) => [undefined, 'rate_limited', 'running'].includes(row.cells[id]?.status);
+      const stepsToRun = chain.steps.map(({ id }) => id).filter(isToRun);
+      return action.preview!(step.inputs, chain.lookup(row), callId, stepsToRun);
+    };
+    if ('values' in of) return previewOf({ ...readRow(chain, of.values), cells: {} });
     const [stored] = await this.context.rows.read(workflowId, [of.row_id]);
     if (!stored) throw new RowgateError('not_found', `This sheet has no row ${show(of.row_id)}.`);
-    return action.preview(step.inputs, chain.lookup(stored.value), previewedIdOf(chain, step, stored.value));
+    return previewOf(stored.value, previewedIdOf(chain, step, stored.value));
   }
 }

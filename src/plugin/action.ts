@@ -63,7 +63,8 @@ export interface Action<Inputs = Values> extends ActionDefinition {
   hostOf?(inputs: Inputs, lookup: Lookup): string | undefined;
   /** A `RowgateError` that it throws fails the cell with the error's message. */
   run(inputs: Inputs, context: RunContext): Outcome | Promise<Outcome>;
-  preview?(inputs: Inputs, lookup: Lookup, callId?: string): RequestPreview;
+  /** The outputs of `stepsToRun` are not known yet, so references to them are shown as they were written. */
+  preview?(inputs: Inputs, lookup: Lookup, callId?: string, stepsToRun?: string[]): RequestPreview;
   /** Tries the step's credentials, and makes no call for a row. Undefined if it has none to try. */
   checkAccess?(inputs: Partial<Inputs>, context: AccessContext): Promise<AccessCheck | undefined>;
 }

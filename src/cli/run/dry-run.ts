@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine';
 import type { NodeView } from '../../engine/views';
 import type { FileRow } from '../../files/read-rows';
+import type { RequestPreview } from '../../plugin/action';
 import { RowgateError } from '../../plugin/errors';
 import { forecast } from '../../library/forecast';
 import type { SharedLimitSettings } from '../../gate/shared/settings';
@@ -24,12 +25,10 @@ export async function describeRun(
   const { line, values } = await firstRow(rows.rowCount > 0 ? rows : { ...rows, leftOut: undefined });
   const sections = [[describeColumns(rows)]];
   for (const step of steps.filter((node) => actionOf(node)?.preview !== undefined)) {
-    const { method, url, headers, body } = await engine.steps.preview(workflowId, step.action_instance_id, { values });
+    const preview = engine.steps.preview(workflowId, step.action_instance_id, { values });
     sections.push([
       `First request (${step.action_instance_id}, the row on line ${line}):`,
-      `  ${method} ${url}`,
-      ...Object.entries(headers).map(([name, value]) => `  ${name}: ${value}`),
-      ...(body === null ? [] : ['', `  ${body}`]),
+      ...(await preview.then(describeRequest, describeFailure)),
     ]);
   }
   const limits = new Map<string, SharedLimitSettings>();
@@ -40,9 +39,22 @@ export async function describeRun(
   }
   const limiters = steps.filter((node) => actionOf(node)?.parksRows);
   if (limiters.length === 0) sections.push(['No forecast: the chain has no limiter, so rows go as fast as they can.']);
-  else if (rowCount > 0)
-    sections.push(...limiters.map((step) => describeForecast(step, batchSizeAfter(step, steps), rowCount, limits)));
+  else if (rowCount > 0) sections.push(...limiters.map((step) => describeForecast(step, steps, rowCount, limits)));
   return `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+}
+
+function describeRequest({ method, url, headers, body }: RequestPreview): string[] {
+  return [
+    `  ${method} ${url}`,
+    ...Object.entries(headers).map(([name, value]) => `  ${name}: ${value}`),
+    ...(body === null ? [] : ['', `  ${body}`]),
+  ];
+}
+
+/** A real run would fail this row and send the others, so the dry run goes on too. */
+function describeFailure(error: unknown): string[] {
+  if (!(error instanceof RowgateError) || error.code.startsWith('store_')) throw error;
+  return [`  This row would fail: ${error.message}`];
 }
 
 async function firstRow(rows: RowsFile): Promise<FileRow> {
@@ -57,11 +69,14 @@ function batchSizeAfter(limiter: NodeView, steps: NodeView[]): number | undefine
 }
 
 function describeForecast(
-  { action_instance_id, inputs }: NodeView,
-  batchSize: number | undefined,
+  limiter: NodeView,
+  steps: NodeView[],
   rowCount: number,
   limits: Map<string, SharedLimitSettings>,
 ): string[] {
+  const { action_instance_id, inputs } = limiter;
+  const batchSize = batchSizeAfter(limiter, steps);
+  const isFiltered = steps.slice(0, steps.indexOf(limiter)).some(({ action_id }) => action_id === 'filter');
   const now = new Date();
   const zone = inputs.timezone as string | undefined;
   const { requests, per, shared_limit: limit } = inputs as Record<string, string | undefined>;
@@ -101,6 +116,7 @@ function describeForecast(
           ]
         : []),
       ...(limit ? warnings.map(({ message }) => `  ${message}`) : []),
+      ...(isFiltered ? ['  That is with every row passing the filter.'] : []),
       ...(inputs.row_timezone ? [`  That is with every row in ${zone ?? 'UTC'}, whatever its row_timezone.`] : []),
       ...(inputs.key || inputs.exclude
         ? ['  That is with every row in one lane. key and exclude make it sooner.']
