@@ -50,7 +50,7 @@ test('a failed row gives exit 1, and only --retry-failed sends it again', async 
   const job = await startJob(4, (call) => (call.json.n === '2' ? { status: 422, body: 'No \x1b[2J way' } : {}));
   const failed = await job.run();
   expect(failed.code).toBe(1);
-  expect(failed.stderr).toMatch(/1 failed[^]*422[^]*--retry-failed/);
+  expect(failed.stderr).toMatch(/1 failed[^]*with Row Number "2"[^]*422[^]*--retry-failed/);
   expect(failed.stderr).not.toContain('\x1b');
   expect(resultsOf(failed.stdout)[1]['http_api_call_1.error']).toContain('422');
 

@@ -1,5 +1,8 @@
 import { promisify } from 'node:util';
 import { ResultsCsv } from '../../files/results-csv';
+import { show } from '../../plugin/errors';
+import { own } from '../../plugin/values';
+import type { Job } from './job';
 import type { RunOptions } from './run-options';
 import type { Sheet } from './sheet';
 import { count, plural, printable } from './wording';
@@ -48,7 +51,7 @@ export const howToGoOn = ({ restart }: RunOptions): string =>
 export async function closingLines(
   sheet: Sheet,
   stoppedBecause: string | undefined,
-  options: RunOptions,
+  { options, unique, rows: file }: Job,
 ): Promise<string[]> {
   const { total_count, rows, cells, warnings } = await sheet.summary();
   const unfinished = rows.running + rows.pending;
@@ -64,8 +67,11 @@ export async function closingLines(
       lines.push(`${stepId}: complete with a warning for ${plural(warned, 'row')}. The results give the words.`);
     if (!failed) continue;
     for await (const [first] of sheet.pages({ status_filters: [{ action_instance_id: stepId, is: ['failed'] }] })) {
-      const error = first?.cells[stepId]?.error?.replace(/\s+/g, ' ').slice(0, ERROR_SHOWN_LENGTH);
-      lines.push(`${stepId} failed for ${plural(failed, 'row')}. The first: ${error}`);
+      if (!first) break;
+      const column = unique?.name ?? file.columnNames[0]!;
+      const which = `${failed > 1 ? '. The first has' : ', with'} ${column} ${show(own(first.inputs, column) ?? '')}`;
+      const error = first.cells[stepId]?.error?.replace(/\s+/g, ' ').slice(0, ERROR_SHOWN_LENGTH);
+      lines.push(`${stepId} failed for ${plural(failed, 'row')}${which}:`, `  ${error}`);
       break;
     }
   }

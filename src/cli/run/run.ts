@@ -172,7 +172,7 @@ async function send(job: Job): Promise<number> {
     progress.say(`Cannot write the results (${error.message}). They are kept: run the same command to print them.`);
     isWritten = false;
   });
-  for (const line of await closingLines(ours, stoppedBecause, options)) progress.say(line);
+  for (const line of await closingLines(ours, stoppedBecause, job)) progress.say(line);
   const summary = await ours.summary();
   const lost = rowsTaken(job) - summary.total_count;
   if (lost > 0) progress.say(`Redis has lost ${plural(lost, 'row')} of the file. ${howToGoOn(options)}`);
