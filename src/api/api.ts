@@ -8,6 +8,7 @@ import { checkBody, checkQuery } from './body';
 import { ONE_SHEET, whyLeftOut } from './left-out';
 import { operationIdOf, type Route } from './route';
 import { catalogueRoutes } from './routes/catalogue';
+import { importRoutes } from './routes/imports';
 import { rowRoutes } from './routes/rows';
 import { sharedLimitRoutes } from './routes/shared-limits';
 import { stepRoutes } from './routes/steps';
@@ -18,7 +19,7 @@ import { count, failure, object, problems, text } from './shapes';
 const ROUTES = {
   Workflows: workflowRoutes,
   Steps: stepRoutes,
-  Rows: rowRoutes,
+  Rows: [...rowRoutes, ...importRoutes],
   'Shared limits': sharedLimitRoutes,
   Catalogue: catalogueRoutes,
   User: userRoutes,
@@ -26,7 +27,9 @@ const ROUTES = {
 const NO_KEYS = object({});
 const CLIENT_GONE = new RowgateError('client_gone', 'The client closed the connection.');
 
-type Params = Partial<Record<'workflow_id' | 'sheet_id' | 'action_instance_id' | 'import_id' | 'name', string>>;
+type Params = Partial<
+  Record<'workflow_id' | 'sheet_id' | 'action_instance_id' | 'import_id' | 'row_id' | 'name', string>
+>;
 
 const digest = (key: string) => createHash('sha256').update(key).digest();
 
@@ -96,6 +99,7 @@ function mount(app: FastifyInstance, engine: Engine, tag: string, route: Route):
         workflowId,
         stepId: params.action_instance_id ?? '',
         importId: params.import_id ?? '',
+        rowId: params.row_id ?? '',
         name,
         origin: `${protocol}://${host}`,
         body,

@@ -19,18 +19,25 @@ const STATUS_BY_CODE: Record<string, number> = {
 function fail(reply: FastifyReply, status: number, message: string, errors?: Problem[]): void {
   if (status === 401) reply.header('WWW-Authenticate', 'Bearer');
   if (status === 429 || status === 503) reply.header('Retry-After', '1');
-  void reply.status(status).send({ status, error: STATUS_CODES[status], message, ...(status === 400 && { errors }) });
+  void reply.status(status).send({ status, error: STATUS_CODES[status], message, ...(errors && { errors }) });
 }
 
 /** Gives every failure, Fastify's own too, the one shape. */
 export function sendFailure(error: FastifyError | RowgateError, request: FastifyRequest, reply: FastifyReply): void {
   const { code, message } = error;
   if (error instanceof RowgateError) {
-    return fail(reply, STATUS_BY_CODE[code] ?? 400, message, error.errors ?? [{ field: 'body', code, message }]);
+    const status = STATUS_BY_CODE[code] ?? 400;
+    return fail(
+      reply,
+      status,
+      message,
+      error.errors ?? (status === 400 ? [{ field: 'body', code, message }] : undefined),
+    );
   }
   const { statusCode = 500 } = error;
   if (statusCode === 413) return fail(reply, 413, `The body may have at most ${request.routeOptions.bodyLimit} bytes.`);
-  if (statusCode < 500) return fail(reply, statusCode, message, [{ field: 'request', code: 'invalid_value', message }]);
+  if (statusCode === 400) return fail(reply, 400, message, [{ field: 'request', code: 'invalid_value', message }]);
+  if (statusCode < 500) return fail(reply, statusCode, message);
   request.log.error({ route: request.routeOptions.url, stack: error.stack }, 'a request failed');
   fail(reply, 500, 'Something went wrong inside rowgate. Its log has the details.');
 }

@@ -12,6 +12,7 @@ export interface Call<Body> {
   workflowId: string;
   stepId: string;
   importId: string;
+  rowId: string;
   /** The `:name` of the path. */
   name: string;
   /** The scheme and the host by which the client reached this server. */

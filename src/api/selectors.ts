@@ -1,7 +1,7 @@
-/** JSON Schemas of the keys by which rows are picked, to be listed or deleted. */
+/** JSON Schemas of the keys by which rows are picked, to be listed, counted or deleted. */
 import { ROW_STATUSES, TIME_OPERATORS } from '../engine/views';
 import { OPERATORS } from '../plugin/conditions';
-import { cellStatus, listOf, object, rowIds, text } from './shapes';
+import { cellStatus, flag, listOf, object, rowIds, text } from './shapes';
 
 const statuses = listOf(cellStatus, 20);
 const filter = object(
@@ -17,4 +17,7 @@ export const selectors = {
   created_at: object({ operator: { enum: TIME_OPERATORS }, values: listOf(text, 2) }),
   search: { type: 'string', maxLength: 1000 },
   import_id: text,
+  sent: flag,
+  except_row_ids: rowIds,
+  counted: { ...text, description: 'As rows/count gave it: only the rows that it found' },
 };

@@ -77,7 +77,9 @@ const cell = object(
 );
 export const row = object({
   row_id: text,
+  row_number: count,
   row_status: { enum: ROW_STATUSES },
+  sent: flag,
   created_at: text,
   inputs: anyObject,
   cells: mapOf(cell),

@@ -1,10 +1,11 @@
 import { invalidValue, refuseIfAny, RowgateError, show, type Problem } from '../plugin/errors';
 import { slug } from '../plugin/slug';
-import { buildIndex, indexIn, refuseRepeats } from './adding/build-index';
+import { buildIndex, indexIn, type OnRepeats } from './adding/build-index';
+import { removingRepeats } from './adding/remove-repeats';
 import { dropIndexes } from './adding/unique-values';
 import type { Context, Edit } from './context';
 import type { Workflow } from './model';
-import { MAX_COLUMNS, type Column, type ColumnView } from './views';
+import { MAX_COLUMNS, type Column, type ColumnRequest, type ColumnView } from './views';
 
 export function columnViews(columns: Column[]): ColumnView[] {
   return columns.map((column) => ({ ...column, reference: `{{input.${slug(column.name)}}}` }));
@@ -19,7 +20,8 @@ export class Columns {
   }
 
   /** A name that the sheet has already takes the new type and description. It stays unique unless told otherwise. */
-  async add(workflowId: string, sent: Column[], onRepeats = refuseRepeats): Promise<ColumnView[]> {
+  async add(workflowId: string, sent: ColumnRequest[], onRepeats?: OnRepeats): Promise<ColumnView[]> {
+    if (sent.some((one) => one.unique && one.remove_repeats)) onRepeats = removingRepeats(this.context, workflowId);
     const { workflow: before } = await this.context.chain(workflowId);
     const name = merged(before.columns, sent).find(({ unique }) => unique)?.name;
     const isAsked = name !== undefined && sent.some(({ unique }) => unique);
@@ -41,16 +43,17 @@ export class Columns {
   }
 }
 
-function edited(workflow: Workflow): Edit<ColumnView[]> {
+export function edited(workflow: Workflow): Edit<ColumnView[]> {
   const unique = workflow.columns.find((column) => column.unique);
   const effects = dropIndexes(workflow, (index) => index.isReady === true && index.slug !== slug(unique?.name ?? ''));
   return { result: columnViews(workflow.columns), effects };
 }
 
-export function merged(stored: Column[], sent: Column[]): Column[] {
+export function merged(stored: Column[], sent: ColumnRequest[]): Column[] {
   const columns = new Map(stored.map((column) => [slug(column.name), column]));
   const problems: Problem[] = [];
-  for (const { unique, ...column } of sent) {
+  for (const { unique, remove_repeats, ...column } of sent) {
+    if (remove_repeats && !unique) problems.push(invalidValue('unique', 'true beside remove_repeats', unique));
     const name = column.name.trim();
     const twin = columns.get(slug(name));
     if (slug(name) === '') problems.push(invalidValue('name', 'text with a letter or a digit in it', name));

@@ -1,8 +1,9 @@
 /**
- * Rows are indexed by their labels: one for the row's status, one for its limiter, and one or two for each cell.
+ * Rows are indexed by their labels: one for the row's status, one for its limiter, one if it has been sent, and
+ * one or two for each cell.
  * The number of labels grows with the steps of a chain, and not with the paths that rows can take through it.
  */
-import type { Row } from './model';
+import { hasBeenSent, type Row } from './model';
 import { CELL_STATUSES, ROW_STATUSES, type CellStatus, type RowStatus, type StatusFilter } from './views';
 
 /** The rows of the labels marked 1, which share no row, without the rows of those marked -1, which lie among them. */
@@ -16,8 +17,12 @@ const limiterLabel = (stepId: string) => `at:${stepId}`;
 const warningLabel = (stepId: string) => `warning:${stepId}`;
 const setUpLabel = (stepId: string) => `set-up:${stepId}`;
 
-export function labelsOf({ status, atLimiter, cells }: Row): string[] {
+const SENT_LABEL = 'sent';
+
+export function labelsOf(row: Row): string[] {
+  const { status, atLimiter, cells } = row;
   const labels: string[] = atLimiter ? [status, limiterLabel(atLimiter)] : [status];
+  if (hasBeenSent(row)) labels.push(SENT_LABEL);
   for (const [stepId, cell] of Object.entries(cells)) {
     labels.push(cellLabel(status, stepId, cell.status));
     if (cell.warning) labels.push(warningLabel(stepId));
@@ -67,6 +72,9 @@ export function matching(filters: StatusFilter[]): RowSet[] {
     });
   });
 }
+
+export const withSent = (isSent: boolean): RowSet =>
+  isSent ? { [SENT_LABEL]: 1 } : { ...withStatus(...ROW_STATUSES), [SENT_LABEL]: -1 };
 
 export const withWarning = (stepId: string): RowSet => ({ [warningLabel(stepId)]: 1 });
 

@@ -46,9 +46,12 @@ export interface RowRange {
 }
 
 export interface Import {
-  view: ImportView;
+  view: Omit<ImportView, 'rows_updated' | 'dismissed'> & Partial<ImportView>;
   /** The rows that it added, in order. */
   spans: RowRange[];
+  /** The slugs of the columns that were added for it, and of the one that was made unique. An undo takes them back. */
+  addedInputs?: string[];
+  madeUnique?: string;
 }
 
 /** A step that a row has not reached has no cell. */
@@ -104,6 +107,12 @@ export interface Row {
   failedRequests?: Record<string, string>;
   /** The step at which it was in a batch that may have arrived, and for which it has no result yet. */
   sentInBatch?: string;
+  /** One of its calls was accepted or may have arrived. Nothing takes this back. Read it with `hasBeenSent`. */
+  wasSent?: true;
+  /** It is pending with the results of its last run, and its next run begins at the first step. */
+  startsOver?: true;
+  /** The row as it was before it was started again, until one of the new calls has had an effect. */
+  earlier?: Pick<Row, 'status' | 'cells' | 'rounds' | 'onlySteps' | 'startsOver'>;
 }
 
 /** A record, and the token that its next save must present. */
@@ -118,6 +127,17 @@ export const SKIPPED_BY_RUN_IF = 'The row does not meet run_if.';
 
 export function isFinished(cell: Pick<Cell, 'status'> | undefined): boolean {
   return cell !== undefined && cell.status !== 'rate_limited' && cell.status !== 'running';
+}
+
+/** Its call has begun, and the result is not saved. */
+export const hasOpenCall = ({ cells }: Row) =>
+  Object.values(cells).some((cell) => cell.status === 'running' && !cell.wakeAtMs);
+
+export const hasBeenSent = (row: Row) => row.wasSent ?? (row.sentInBatch !== undefined || hasOpenCall(row));
+
+export function noteSent(row: Row): void {
+  row.wasSent = true;
+  row.earlier &&= undefined;
 }
 
 export function keepCells(row: Row, keep: (cell: Cell) => boolean): Record<string, Cell> {
@@ -135,10 +155,16 @@ export function atRest(row: Row, status: Exclude<RowStatus, 'running'>): Row {
     goesFirst: undefined,
     failsAt: undefined,
     counts: undefined,
+    earlier: undefined,
   });
 }
 
-/** A later run goes on from the first step that the row has not finished. */
+/**
+ * A later run goes on from the first step that the row has not finished. A rerun that has sent nothing is taken back,
+ * or the next run would send again, unasked, a row that was complete.
+ */
 export function stopped(row: Row): Row {
-  return atRest(row, 'pending');
+  const pending = atRest(row, 'pending');
+  if (!row.earlier || row.sentInBatch) return pending;
+  return { ...pending, rounds: undefined, onlySteps: undefined, ...row.earlier };
 }

@@ -1,7 +1,16 @@
 /** Checks a row that a user sent against the sheet's inputs. */
 import { invalidValue, show, type Problem } from '../plugin/errors';
 import { hasRoundedNumber, ROUNDED_RULE } from '../plugin/long-numbers';
-import { isRecord, toBoolean, toNumber, toText, type Values } from '../plugin/values';
+import {
+  isNestedDeeperThan,
+  isRecord,
+  MAX_NESTING,
+  MAX_ROW_BYTES,
+  toBoolean,
+  toNumber,
+  toText,
+  type Values,
+} from '../plugin/values';
 import type { Chain } from './chain';
 import type { Column } from './views';
 
@@ -24,6 +33,16 @@ export const TYPES: Record<Column['type'], { rule: string; fits(value: unknown):
 
 const isWebUrl = (text: string) => text.includes('://') && URL.canParse(text);
 const isDomain = (text: string) => /^[^\s/.]+\.\S+$/.test(text) && URL.canParse(`https://${text}`);
+
+/** `flaw` ends a sentence about a row that is past a limit. */
+export function measureRow(row: unknown): { bytes: number; flaw?: string } {
+  if (isNestedDeeperThan(row, MAX_NESTING)) return { bytes: 0, flaw: `is nested more than ${MAX_NESTING} levels deep` };
+  const bytes = Buffer.byteLength(JSON.stringify(row));
+  return {
+    bytes,
+    flaw: bytes > MAX_ROW_BYTES ? `is ${bytes} bytes of JSON; a row may have ${MAX_ROW_BYTES}` : undefined,
+  };
+}
 
 /** Gives the values by slug, as typed. A key matches its input in any letter case and spacing. */
 export function readRow(chain: Chain, row: unknown): { inputs: Values; errors: Problem[] } {

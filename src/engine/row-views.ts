@@ -4,7 +4,7 @@ import type { Whereabouts } from '../gate/gate';
 import { isoTime, own } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context } from './context';
-import { isFinished, type Cell, type Row, type Stored } from './model';
+import { hasBeenSent, isFinished, type Cell, type Row, type Stored } from './model';
 import type { CellView, RowView } from './views';
 
 export async function rowViews(context: Context, chain: Chain, stored: Stored<Row>[]): Promise<RowView[]> {
@@ -36,13 +36,17 @@ function rowView(chain: Chain, row: Row, whereabouts: Whereabouts): RowView {
     const limiter = id === row.atLimiter ? chain.action(step) : undefined;
     if (cell) cells[id] = cellView(cell, isFinished(cell) ? undefined : whereabouts, limiter);
     else if (row.status === 'running') cells[id] = { status: 'queued' };
+    const [view, outputs] = [cells[id], row.earlier?.cells[id]?.outputs];
+    if (outputs && (view?.status === 'queued' || view?.status === 'rate_limited')) view.outputs ??= outputs;
   }
   const inputs = chain.columns
     .map(({ name, slug }) => [name, own(row.inputs, slug)] as const)
     .filter(([, value]) => value !== undefined);
   return {
     row_id: row.id,
+    row_number: row.seq,
     row_status: row.status,
+    sent: hasBeenSent(row),
     created_at: isoTime(row.createdAtMs),
     inputs: Object.fromEntries(inputs),
     cells,

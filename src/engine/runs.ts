@@ -4,8 +4,8 @@ import { FIRST_ROWS } from './adding/add-rows';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import { isInAll, sizeOf, withStatus } from './labels';
-import { stopped, type Row, type Stored } from './model';
-import { hasReached, withoutCells } from './step-again';
+import { hasOpenCall, stopped, type Row, type Stored } from './model';
+import { fromFailedStep, hasReached, hasUnknownOutcome, startedAgain } from './step-again';
 import { baselineOf, saving } from './store/records';
 import { type Parts, type Run } from './store/row-store';
 import type { FailureCounts } from './views';
@@ -35,8 +35,6 @@ export interface RunFailedRequest {
 const FINISHED = withStatus('complete', 'has_failures');
 const AT_REST = withStatus('pending', 'complete', 'has_failures');
 
-const mayHaveArrived = (row: Row) => Object.values(row.cells).some((cell) => cell.mayHaveArrived);
-
 /** Starts and stops rows. A method gives the number of rows that it moved. */
 export class Runs {
   constructor(private readonly context: Context) {}
@@ -52,14 +50,11 @@ export class Runs {
     const parts = rowIds ? rows.parts(workflowId, rowIds) : rows.scan(workflowId, 'first', mayStart);
     return this.start(chain, run, parts, (row) => {
       if (!isInAll(mayStart, row)) return undefined;
-      return row.status === 'pending' ? row : withoutCells(row, Object.keys(row.cells));
+      return row.status === 'pending' && !row.startsOver ? row : startedAgain(row);
     });
   }
 
-  /**
-   * Failed rows go ahead of those that wait. Completed cells are kept. Conditions are judged again, as they may read
-   * what the failed step gives this time. It also counts the rows that it left out because they may have arrived.
-   */
+  /** Failed rows go ahead of those that wait. It also counts the rows that it left out because they may have arrived. */
   async runFailed(workflowId: string, request: RunFailedRequest = {}): Promise<{ queued: number; skipped: number }> {
     const { skip_may_have_arrived = true } = request;
     const chain = await this.context.chain(workflowId);
@@ -68,11 +63,8 @@ export class Runs {
     const skippedIds = new Set<string>();
     const queued = await this.start(chain, run, parts, (row) => {
       if (row.status !== 'has_failures') return undefined;
-      if (skip_may_have_arrived && mayHaveArrived(row)) return void skippedIds.add(row.id);
-      const stepIds = chain.steps.map(({ id }) => id);
-      const failedAt = stepIds.findIndex((id) => row.cells[id]?.status === 'failed');
-      const again = failedAt < 0 ? [] : stepIds.slice(failedAt).filter((id) => row.cells[id]?.status !== 'complete');
-      return { ...withoutCells(row, again), goesFirst: true };
+      if (skip_may_have_arrived && hasUnknownOutcome(row)) return void skippedIds.add(row.id);
+      return { ...fromFailedStep(chain, row), goesFirst: true };
     });
     return { queued, skipped: skippedIds.size };
   }
@@ -84,7 +76,7 @@ export class Runs {
     for await (const part of this.failedAmong(workflowId, rowIds)) {
       const failed = part.filter(({ value }) => value.status === 'has_failures');
       counts.rows_failed += failed.length;
-      counts.rows_may_have_arrived += failed.filter(({ value }) => mayHaveArrived(value)).length;
+      counts.rows_may_have_arrived += failed.filter(({ value }) => hasUnknownOutcome(value)).length;
     }
     return counts;
   }
@@ -101,7 +93,7 @@ export class Runs {
     const parts = rowIds ? rows.parts(workflowId, rowIds) : rows.scan(workflowId, 'first', [AT_REST]);
     return this.start(chain, run, parts, (row) =>
       row.status !== 'running' && hasReached(chain, step, row)
-        ? { ...withoutCells(row, onlySteps), onlySteps }
+        ? { ...startedAgain(row, onlySteps), onlySteps }
         : undefined,
     );
   }
@@ -128,9 +120,8 @@ export class Runs {
     return rows.update(workflowId, running, (stored) => {
       const row = stored.value;
       const limiter = chain.steps.find((step) => step.id === row.atLimiter);
-      const isCalling = Object.values(row.cells).some((cell) => cell.status === 'running' && !cell.wakeAtMs);
       if (row.status !== 'running') return undefined;
-      const isNotInHand: Effect | undefined = isCalling
+      const isNotInHand: Effect | undefined = hasOpenCall(row)
         ? ['agenda.isWaiting', { sheet: workflowId, id: row.id, seq: row.seq }]
         : undefined;
       const guard = limiter ? this.context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id) : isNotInHand;

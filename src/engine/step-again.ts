@@ -14,6 +14,23 @@ export function withoutCells(row: Row, stepIds: string[]): Row {
   return { ...row, cells, rounds };
 }
 
+/** For a rerun. The row keeps its results, to show while it waits and to have back if it is stopped. */
+export function startedAgain(row: Row, stepIds = Object.keys(row.cells)): Row {
+  const { status, cells, rounds, onlySteps, startsOver } = row;
+  const earlier = { status, cells, rounds, onlySteps, startsOver };
+  return { ...withoutCells(row, stepIds), earlier, startsOver: undefined };
+}
+
+/** Completed cells are kept. Conditions are judged again, as they may read what the failed step gives this time. */
+export function fromFailedStep(chain: Chain, row: Row): Row {
+  const stepIds = chain.steps.map(({ id }) => id);
+  const failedAt = stepIds.findIndex((id) => row.cells[id]?.status === 'failed');
+  const again = failedAt < 0 ? [] : stepIds.slice(failedAt).filter((id) => row.cells[id]?.status !== 'complete');
+  return withoutCells(row, again);
+}
+
+export const hasUnknownOutcome = (row: Row) => Object.values(row.cells).some((cell) => cell.mayHaveArrived);
+
 function endsChain(chain: Chain, step: Step, row: Row): boolean {
   const cell = row.cells[step.id];
   if (cell?.status === 'failed')

@@ -56,7 +56,10 @@ export class UniqueRows {
       const entries = entriesOf(index, await this.makeRoomFor(chain, index, repeats));
       await context.call('unique.take', { sheet, index: index.id, entries });
       const ids = repeats.map(({ id }) => id);
-      await deleteRows(context, chain, context.rows.parts(sheet, ids), { isToGo: (row) => !isThrough(row) });
+      await deleteRows(context, chain, context.rows.parts(sheet, ids), {
+        isToGo: (row) => !isThrough(row),
+        keepsUniqueValues: false,
+      });
     };
   }
 
@@ -73,6 +76,7 @@ export class UniqueRows {
     const find = () => findTaken(context, chain.id, index, [...furthest.keys()]);
     await deleteRows(context, chain, context.rows.parts(chain.id, [...(await find()).values()]), {
       isToGo: (row) => progressOf(furthest.get(digestIn(index, row.inputs))) > progressOf(row),
+      keepsUniqueValues: false,
     });
     for (const digest of (await find()).keys()) furthest.delete(digest);
     return [...furthest.values()];

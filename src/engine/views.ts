@@ -1,5 +1,6 @@
 /** The shapes that the engine hands out. The JSON API sends them as they are. */
 import type { OperatorName } from '../plugin/conditions';
+import type { Problem } from '../plugin/errors';
 
 export const ROW_STATUSES = ['pending', 'running', 'complete', 'has_failures'] as const;
 export type RowStatus = (typeof ROW_STATUSES)[number];
@@ -23,6 +24,11 @@ export interface Column {
   description?: string;
   /** No two rows have the same value here. */
   unique?: boolean;
+}
+
+export interface ColumnRequest extends Column {
+  /** Beside `unique`: of the rows that have one value, delete all but the one that got furthest. */
+  remove_repeats?: boolean;
 }
 
 export interface ColumnView extends Column {
@@ -82,7 +88,11 @@ export interface CellView {
 
 export interface RowView {
   row_id: string;
+  /** From 1, in the order added. It never changes. */
+  row_number: number;
   row_status: RowStatus;
+  /** One of its calls was accepted or may have arrived. */
+  sent: boolean;
   created_at: string;
   inputs: Record<string, unknown>;
   cells: Record<string, CellView>;
@@ -116,6 +126,69 @@ export interface RowSelector {
   created_at?: TimeFilter;
   search?: string;
   import_id?: string;
+  sent?: boolean;
+  except_row_ids?: string[];
+  /** That of a `RowCount`: only the rows that it found. */
+  counted?: string;
+}
+
+export interface RowCount {
+  total_count: number;
+  rows_sent: number;
+  counted: string;
+}
+
+export interface DeleteRequest extends RowSelector {
+  /** Whether the rows' unique values stay taken. By default, those of the rows that have been sent do. */
+  keep_unique?: boolean;
+}
+
+export const ON_DUPLICATE = ['skip', 'update', 'resend'] as const;
+export type OnDuplicate = (typeof ON_DUPLICATE)[number];
+
+/** How the row stands that has a duplicate's unique value, which decides whether it can take new values. */
+export const STANDINGS = [
+  // Pending, or running with no call under way.
+  'waiting',
+  'failed',
+  // A filter or a run_if kept it from being sent.
+  'filtered',
+  // It finished with nothing sent for another reason, such as a throttle.
+  'complete',
+  // It is complete, and has been sent.
+  'sent',
+  'in_flight',
+  'may_have_arrived',
+  // An earlier row of the same request or import has the value.
+  'repeat',
+  // It was deleted, or has another value now.
+  'gone',
+] as const;
+export type Standing = (typeof STANDINGS)[number];
+
+/** A row of a request that was not added. In an import it has `index`, its place among the request's rows. */
+export interface LeftOutRow {
+  row: unknown;
+  index?: number;
+}
+
+export interface DuplicateView extends LeftOutRow {
+  row_id: string;
+  differs: boolean;
+  updated: boolean;
+  /** Given if it differs, and for `repeat` and `gone`. */
+  standing?: Standing;
+}
+
+export interface AddedRows {
+  row_count: number;
+  row_ids: string[];
+  rejected: (LeftOutRow & { errors: Problem[] })[];
+  /** Left out if no column is unique. */
+  duplicates?: DuplicateView[];
+  /** Under `skip_same`. */
+  same?: LeftOutRow[];
+  rows_queued_for_run: number;
 }
 
 export interface RowQuery extends RowSelector {
@@ -129,6 +202,9 @@ export interface ImportBatch {
   name?: string;
   total_rows: number;
   offset: number;
+  /** The names of the inputs that were added for this file, and of the one that was made unique for it. */
+  added_inputs?: string[];
+  made_unique?: string;
 }
 
 export interface ImportView {
@@ -141,6 +217,24 @@ export interface ImportView {
   rows_added: number;
   rows_rejected: number;
   rows_duplicate: number;
+  /** The duplicates whose values a known row has taken. */
+  rows_updated: number;
+  /** Nobody need be told any more that it is not finished. */
+  dismissed: boolean;
+}
+
+/** With what an undo would delete. */
+export interface ImportDetails extends ImportView {
+  rows_left: number;
+  rows_sent: number;
+  /** A later import had these too, and skipped them as duplicates. */
+  rows_in_later_imports: number;
+}
+
+export interface UndoneImport {
+  rows_deleted: number;
+  inputs_removed: string[];
+  unique_removed: boolean;
 }
 
 export interface ReleasesView {

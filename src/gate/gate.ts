@@ -177,6 +177,10 @@ export interface Gate {
   /** A guard: takes the row out of its lane, and fails if it is in flight. */
   withdraw(limiterId: string, rowId: string): Effect;
   cancel(limiterId: string, rowId: string): Effect;
+  /** A guard: the row is not in flight, and has had no flight that its own record does not tell of. It changes nothing. */
+  isAsSaved(limiterId: string, rowId: string, saved: { wasReleased: boolean; wasInBatch: boolean }): Effect;
+  /** For a waiting row whose values have changed. It keeps its age, unless it goes to the back of another lane. */
+  amend(limiterId: string, rowId: string, now: Pick<Admission, 'lane' | 'cost' | 'zone' | 'isFree' | 'ahead'>): Effect;
   /** Gives a waiting row another zone. It keeps its age. */
   rezone(limiterId: string, rowId: string, zone?: string): Effect;
   /** Gives back the count of a row that has ended with none of its calls made. */

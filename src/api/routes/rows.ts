@@ -1,13 +1,28 @@
 import { MAX_ROWS_PER_ADD, type AddRequest } from '../../engine/adding/add-rows';
 import type { RunRequest } from '../../engine/runs';
-import type { RowQuery, RowSelector } from '../../engine/views';
+import {
+  MAX_COLUMN_NAME_LENGTH,
+  MAX_COLUMNS,
+  ON_DUPLICATE,
+  STANDINGS,
+  type DeleteRequest,
+  type RowQuery,
+  type RowSelector,
+} from '../../engine/views';
 import { invalidValue, refusal } from '../../plugin/errors';
 import { parseKeepingIds, parseMarkingIds } from '../../plugin/long-numbers';
+import type { Values } from '../../plugin/values';
 import { route, SHEET, STEP, type Call } from '../route';
 import { selectors } from '../selectors';
-import { count, flag, listOf, mapOf, name, object, problems, row, rowIds, text } from '../shapes';
+import { anyObject, count, flag, listOf, mapOf, name, object, problems, row, rowIds, text } from '../shapes';
 
-const importBatch = object({ import_id: name(200), total_rows: count, offset: count }, { name: name(1000) });
+const inputName = name(MAX_COLUMN_NAME_LENGTH);
+const importBatch = object(
+  { import_id: name(200), total_rows: count, offset: count },
+  { name: name(1000), added_inputs: listOf(inputName, MAX_COLUMNS), made_unique: inputName },
+);
+const leftOut = (required: Values, optional?: Values) =>
+  listOf(object({ row: {}, ...required }, { index: count, ...optional }));
 const queued = object({ rows_queued: count });
 const deleted = object({ rows_deleted: count });
 
@@ -26,7 +41,13 @@ export const rowRoutes = [
     summary: 'Add rows. The good ones are kept, and the others come back with their errors',
     body: object(
       { rows: listOf({}, MAX_ROWS_PER_ADD) },
-      { run_after_add: { enum: ['none', 'first_10', 'all'] }, import: importBatch },
+      {
+        run_after_add: { enum: ['none', 'first_10', 'all'] },
+        import: importBatch,
+        on_duplicate: { enum: ON_DUPLICATE },
+        skip_same: flag,
+        dry_run: flag,
+      },
     ),
     takesIdempotencyKey: true,
     parse: parseMarkingIds,
@@ -35,10 +56,13 @@ export const rowRoutes = [
       {
         row_count: count,
         row_ids: rowIds,
-        rejected: listOf(object({ row: {}, errors: problems })),
+        rejected: leftOut({ errors: problems }),
         rows_queued_for_run: count,
       },
-      { duplicates: listOf(object({ row: {}, row_id: text })) },
+      {
+        duplicates: leftOut({ row_id: text, differs: flag, updated: flag }, { standing: { enum: STANDINGS } }),
+        same: leftOut({}),
+      },
     ),
     handle: ({ engine, workflowId, body, idempotencyKey }) => engine.rows.add(workflowId, body, idempotencyKey),
   }),
@@ -67,47 +91,41 @@ export const rowRoutes = [
   }),
   route<RowSelector>({
     method: 'POST',
+    path: `${SHEET}/rows/count`,
+    summary: 'Count the rows that fit all the selectors given. A delete with its `counted` takes no other row',
+    body: object({}, selectors),
+    parse: parseKeepingIds,
+    data: object({ total_count: count, rows_sent: count, counted: text }),
+    handle: ({ engine, workflowId, body, signal }) => engine.rows.count(workflowId, body, signal),
+  }),
+  route<{ inputs: Values }>({
+    method: 'PATCH',
+    path: `${SHEET}/rows/:row_id`,
+    summary: "Change some of a row's values. This sends nothing",
+    body: object({ inputs: anyObject }),
+    parse: parseMarkingIds,
+    data: row,
+    handle: ({ engine, workflowId, rowId, body }) => engine.rows.edit(workflowId, rowId, body.inputs),
+  }),
+  route<DeleteRequest>({
+    method: 'POST',
     path: `${SHEET}/rows/delete`,
     summary: 'Delete the rows that fit all the selectors given, of which there must be one',
-    body: object({}, selectors),
+    body: object({}, { ...selectors, keep_unique: flag }),
     parse: parseKeepingIds,
     data: deleted,
     handle: async ({ engine, workflowId, body }) => ({
       rows_deleted: await engine.rows.remove(workflowId, body),
     }),
   }),
-  route({
+  route<{ keep_unique?: boolean }>({
     method: 'POST',
     path: `${SHEET}/rows/delete-all`,
     summary: 'Delete all rows',
+    body: object({}, { keep_unique: flag }),
     data: deleted,
-    handle: async ({ engine, workflowId }) => ({ rows_deleted: await engine.rows.removeAll(workflowId) }),
-  }),
-  route({
-    method: 'GET',
-    path: `${SHEET}/imports`,
-    summary: 'List the latest imports, and how far each has come',
-    data: listOf(
-      object({
-        import_id: text,
-        name: text,
-        created_at: text,
-        total_rows: count,
-        rows_received: count,
-        rows_added: count,
-        rows_rejected: count,
-        rows_duplicate: count,
-      }),
-    ),
-    handle: ({ engine, workflowId }) => engine.rows.listImports(workflowId),
-  }),
-  route({
-    method: 'DELETE',
-    path: `${SHEET}/imports/:import_id`,
-    summary: 'Undo the import of this id: delete its rows, and forget it',
-    data: deleted,
-    handle: async ({ engine, workflowId, importId }) => ({
-      rows_deleted: await engine.rows.undoImport(workflowId, importId),
+    handle: async ({ engine, workflowId, body }) => ({
+      rows_deleted: await engine.rows.removeAll(workflowId, body.keep_unique),
     }),
   }),
   route<RunRequest>({

@@ -1,4 +1,4 @@
-import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS, type Column } from '../../engine/views';
+import { MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS, type ColumnRequest } from '../../engine/views';
 import { MAX_WORKFLOW_FILE_BYTES, MAX_WORKFLOW_NAME_LENGTH } from '../../engine/views';
 import { FILE_SCHEMA } from '../../engine/workflow-file/format';
 import type { Workflows, WorkflowSettings } from '../../engine/workflows';
@@ -95,14 +95,14 @@ export const workflowRoutes = [
     data: object({ intake_url: { type: 'null' } }),
     handle: ({ engine, workflowId }) => engine.intake.end(workflowId).then(() => ({ intake_url: null })),
   }),
-  route<Column[]>({
+  route<ColumnRequest[]>({
     method: 'POST',
     path: `${SHEET}/inputs`,
     summary: 'Add inputs to the sheet',
     body: listOf(
       object(
         { name: name(MAX_COLUMN_NAME_LENGTH), type: columnType },
-        { description: { type: 'string', maxLength: 2000 }, unique: flag },
+        { description: { type: 'string', maxLength: 2000 }, unique: flag, remove_repeats: flag },
       ),
       MAX_COLUMNS,
     ),

@@ -15,16 +15,16 @@ import { dropIndexes, entriesOf } from './unique-values';
 /** Hears of rows whose value another row has, and which are therefore not in the index. */
 export type OnRepeats = (rows: Row[], columnName: string, index: UniqueIndex) => unknown;
 
-export const refuseRepeats: OnRepeats = ([row], name) => {
-  const value = show(row && own(row.inputs, slug(name)));
-  throw new RowgateError(
-    'conflict',
-    `${show(name)} cannot be unique: more than one row has ${value}. Delete the repeats first.`,
-  );
-};
+function repeatsRefusal(name: string, count: number, first: Row): RowgateError {
+  const howMany = count === 1 ? '1 row repeats' : `${count} rows repeat`;
+  const value = show(own(first.inputs, slug(name)));
+  const message = `${show(name)} cannot be unique: ${howMany} the value of an earlier row, such as ${value}.`;
+  const cure = 'Delete the repeats, or send "remove_repeats": true to keep the row of each value that got furthest.';
+  return new RowgateError('conflict', `${message} ${cure}`, [{ field: 'unique', code: 'repeats', message }]);
+}
 
-/** The first two steps. Two requests for the same column share one index. */
-export async function buildIndex(context: Context, sheet: string, name: string, onRepeats: OnRepeats) {
+/** The first two steps. Two requests for the same column share one index. With no `onRepeats`, repeats are refused. */
+export async function buildIndex(context: Context, sheet: string, name: string, onRepeats?: OnRepeats) {
   const index = await context.edit(sheet, ({ workflow }) => {
     const known = workflow.uniqueIndexes?.find((other) => other.slug === slug(name));
     if (known) return { result: known };
@@ -36,11 +36,15 @@ export async function buildIndex(context: Context, sheet: string, name: string, 
   if (index.isReady) return index;
 
   try {
+    let [count, first]: [number, Row?] = [0];
     for await (const part of walk(context, sheet, 'first')) {
       const rows = part.map(({ value }) => value);
       const repeats = await enter(context, sheet, index, name, rows);
-      if (repeats.length > 0) await onRepeats(repeats, name, index);
+      if (repeats.length > 0) await onRepeats?.(repeats, name, index);
+      count += repeats.length;
+      first ??= repeats[0];
     }
+    if (first && !onRepeats) throw repeatsRefusal(name, count, first);
   } catch (error) {
     await abandonIndex(context, sheet, index);
     throw error;
@@ -49,7 +53,13 @@ export async function buildIndex(context: Context, sheet: string, name: string, 
 }
 
 /** Gives the rows whose value another row has. */
-async function enter(context: Context, sheet: string, index: UniqueIndex, name: string, rows: Row[]): Promise<Row[]> {
+export async function enter(
+  context: Context,
+  sheet: string,
+  index: UniqueIndex,
+  name: string,
+  rows: Row[],
+): Promise<Row[]> {
   for (;;) {
     const { workflow, rev } = await context.chain(sheet);
     const args = { sheet, rev, index: indexIn(workflow, index, name).id, entries: entriesOf(index, rows) };

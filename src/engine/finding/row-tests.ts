@@ -13,14 +13,16 @@ import type { InputFilter, TimeFilter } from '../views';
 export type QuickTest = (row: Row) => boolean;
 export type SlowTest = (row: Row) => Stepwise<boolean>;
 
-/** Values only: the names inside a JSON value, and inputs that were deleted, are not searched. */
+/** Values, errors and warnings. The names inside a JSON value, and deleted inputs and steps, are not searched. */
 export function searching(chain: Chain, text: string): QuickTest {
   const wanted = fold(text);
   const isIn = (value: unknown): boolean =>
     typeof value === 'object' && value !== null
       ? Object.values(value).some(isIn)
       : fold(toText(value)).includes(wanted);
-  return ({ inputs }) => chain.columns.some(({ slug }) => isIn(own(inputs, slug)));
+  return ({ inputs, cells }) =>
+    chain.columns.some(({ slug }) => isIn(own(inputs, slug))) ||
+    chain.steps.some(({ id }) => isIn(cells[id]?.error) || isIn(cells[id]?.warning));
 }
 
 /** A filter's values are plain text, never references. */

@@ -6,8 +6,8 @@ local call, ops = redis.call, store.ops
 local REPLY_KEPT_MS = 24 * 3600 * 1000
 local OLD_REPLIES_PER_SCRIPT = 100
 local IMPORTS_KEPT = 50
--- Before a row's id in an index: the row has expired, and its value stays taken.
-local EXPIRED = '-'
+-- Before a row's id in an index: the row is gone or has another value now, and this one stays taken.
+local KEPT = '-'
 
 local function indexKey(sheet, index) return layout.key(sheet, 'unique:' .. index) end
 
@@ -15,7 +15,7 @@ local function indexKey(sheet, index) return layout.key(sheet, 'unique:' .. inde
 local function rowWith(sheet, index, digest)
   local entry = call('HGET', indexKey(sheet, index), digest)
   if not entry then return false end
-  if string.sub(entry, 1, 1) == EXPIRED then return string.sub(entry, 2) end
+  if string.sub(entry, 1, 1) == KEPT then return string.sub(entry, 2) end
   return call('HEXISTS', layout.key(sheet, 'rows'), entry) == 1 and entry
 end
 
@@ -45,11 +45,33 @@ ops['unique.enter'] = function(args)
   return repeats
 end
 
--- {sheet, index, digest, id, staysTaken}
-ops['unique.removeRow'] = function(args)
-  local key = indexKey(args.sheet, args.index)
-  if call('HGET', key, args.digest) ~= args.id then return end
-  if args.staysTaken then call('HSET', key, args.digest, EXPIRED .. args.id) else call('HDEL', key, args.digest) end
+-- {sheet, index, digests, id}. A guard: no other row has any of these values.
+ops['unique.isFreeFor'] = function(args)
+  for _, digest in ipairs(args.digests) do
+    if (rowWith(args.sheet, args.index, digest) or args.id) ~= args.id then return false end
+  end
+  return true
+end
+
+-- {sheet, index, digests, id, staysTaken, isUnsent?}. The row no longer has this value. It stays taken too if the
+-- guard `isUnsent` fails.
+ops['unique.leave'] = function(args)
+  local key, guard = indexKey(args.sheet, args.index), args.isUnsent
+  local staysTaken = args.staysTaken or guard and not ops[guard[1]](guard[2])
+  for _, digest in ipairs(args.digests) do
+    if call('HGET', key, digest) == args.id then
+      if staysTaken then call('HSET', key, digest, KEPT .. args.id) else call('HDEL', key, digest) end
+    end
+  end
+end
+
+-- {sheet, index, cursor}. Replies true if a value is kept with no row, or else with the next cursor.
+ops['unique.findKept'] = function(args)
+  local page = call('HSCAN', indexKey(args.sheet, args.index), args.cursor, 'COUNT', 1000)
+  for place = 2, #page[2], 2 do
+    if string.sub(page[2][place], 1, 1) == KEPT then return true end
+  end
+  return page[1]
 end
 
 -- {sheet, index}
@@ -83,6 +105,7 @@ local function readImport(sheet, id) return call('HGET', layout.key(sheet, 'impo
 local function forgetImport(sheet, id)
   call('HDEL', layout.key(sheet, 'imports'), id)
   call('LREM', layout.key(sheet, 'import-order'), 0, id)
+  call('UNLINK', layout.metKey(sheet, id))
 end
 
 -- {sheet, id}
@@ -94,12 +117,29 @@ ops['import.list'] = function(args)
   return #ids > 0 and call('HMGET', layout.key(args.sheet, 'imports'), unpack(ids)) or {}
 end
 
--- {sheet, id, record}
+-- {sheet, id, record, met}. `met` has the numbers of the stored rows whose unique values this batch had too.
 ops['import.save'] = function(args)
   local sheet, orderKey = args.sheet, layout.key(args.sheet, 'import-order')
-  forgetImport(sheet, args.id)
+  call('LREM', orderKey, 0, args.id)
   call('HSET', layout.key(sheet, 'imports'), args.id, args.record)
+  for _, seq in ipairs(args.met) do call('SETBIT', layout.metKey(sheet, args.id), string.format('%d', seq), 1) end
   if call('LPUSH', orderKey, args.id) > IMPORTS_KEPT then forgetImport(sheet, call('LINDEX', orderKey, -1)) end
+end
+
+-- {sheet, id, from, record}. False, with nothing changed, if its revision is not `from`.
+ops['import.replace'] = function(args)
+  if layout.revOf(readImport(args.sheet, args.id)) ~= args.from then return false end
+  call('HSET', layout.key(args.sheet, 'imports'), args.id, args.record)
+  return true
+end
+
+-- {sheet, id, seqs}. Replies with those of these rows that the import has met.
+ops['import.met'] = function(args)
+  local key, met = layout.metKey(args.sheet, args.id), {}
+  for _, seq in ipairs(call('EXISTS', key) == 1 and args.seqs or {}) do
+    if call('GETBIT', key, string.format('%d', seq)) == 1 then met[#met + 1] = seq end
+  end
+  return met
 end
 
 -- {sheet, id, from}. False if it has grown since its revision was `from`.

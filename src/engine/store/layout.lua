@@ -4,6 +4,9 @@ local layout = { REV_LENGTH = 8, workflowsKey = store.prefix .. 'workflows' }
 
 function layout.key(sheet, name) return store.prefix .. 'sheet:' .. sheet .. ':' .. name end
 
+-- A bitmap, by row number, of the rows whose unique values an import has had too.
+function layout.metKey(sheet, import) return layout.key(sheet, 'import-met:' .. import) end
+
 function layout.revOf(record) return record and string.sub(record, 1, layout.REV_LENGTH) or '' end
 
 -- Redis does nothing else while it sends a reply, so a script stops adding rows to one at this size.

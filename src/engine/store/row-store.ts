@@ -7,6 +7,7 @@ import { decodeRow, encodeRow, newRev, type Change, type CommitResult, type Cons
 export const ROWS_PER_SCRIPT = 100;
 /** A script takes rows until it has this much, so one row at least. layout.lua has the same bound for replies. */
 const BYTES_PER_SCRIPT = 500_000;
+const NUMBERS_PER_SCRIPT = 2000;
 
 export const WHOLE_SHEET: RowRange = { firstSeq: 1, lastSeq: Number.MAX_SAFE_INTEGER - 1 };
 
@@ -121,6 +122,17 @@ export class RowStore {
       if (!edge) return;
       seq = edge.value.seq;
       yield rows;
+    }
+  }
+
+  /** The numbers of the rows that are in all the sets, in order. Only the index is read. */
+  async *numbers(sheet: string, sets: RowSet[], { firstSeq, lastSeq } = WHOLE_SHEET): AsyncGenerator<number[], void> {
+    for (let afterSeq = firstSeq - 1; afterSeq < lastSeq;) {
+      const count = Math.min(NUMBERS_PER_SCRIPT, lastSeq - afterSeq);
+      const { result } = await this.call<string[]>('rows.select', { sheet, sets, count, afterSeq, numbersOnly: true });
+      const numbers = asList(result).map(Number);
+      yield numbers.filter((seq) => seq <= lastSeq);
+      afterSeq = numbers[count - 1] ?? lastSeq;
     }
   }
 

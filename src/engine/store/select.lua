@@ -103,6 +103,7 @@ end
 
 -- {sheet, sets, count, and one of offset, afterSeq, beforeSeq}. Replies {ids, total, read}: the page's ids, from the
 -- back with `beforeSeq`. The records of the first `read` are attached. `total` is whole only with `offset`.
+-- With `numbersOnly` it replies with the rows' numbers, and reads no row.
 ops['rows.select'] = function(args)
   local page = {
     seqs = {}, count = args.count, skip = args.offset or 0, low = (args.afterSeq or 0) + 1,
@@ -119,6 +120,7 @@ ops['rows.select'] = function(args)
       if block.size <= page.skip then page.skip = page.skip - block.size elseif not isFull then collect(page, block) end
     end
   end
+  if args.numbersOnly then return page.seqs end
   local ids = #page.seqs > 0 and call('HMGET', rowIndex.idsKey(args.sheet), unpack(page.seqs)) or {}
   return { ids = ids, total = total, read = layout.attachRows(args.sheet, ids) }
 end

@@ -4,7 +4,7 @@
 local call, now, ops, prefix = redis.call, store.now, store.ops, store.prefix
 
 local SHEETS_QUEUE = 'sheets'
--- With the row index, and the keys that the workflow's effects drop, this is all that a sheet has.
+-- Besides these, a sheet has only the row index, its imports' bitmaps, and the keys that the workflow's effects drop.
 local SHEET_KEYS = {
   'rows', 'state', 'agenda', 'taken', 'stopping', 'imports', 'import-order', 'replies', 'reply-ends',
 }
@@ -18,6 +18,21 @@ end
 
 -- {effects}. For effects that change no row's record.
 ops['effects.apply'] = function(args) applyAll(args.effects) end
+
+-- {guards}. Replies whether each holds.
+ops['guards.ask'] = function(args)
+  local answers = {}
+  for place, guard in ipairs(args.guards) do answers[place] = apply(guard) and true or false end
+  return answers
+end
+
+-- {guards}. A guard that holds if they all do.
+ops['guards.all'] = function(args)
+  for _, guard in ipairs(args.guards) do
+    if not apply(guard) then return false end
+  end
+  return true
+end
 
 -- {id}. Replies {record, lastRunAt?}, or false.
 ops['workflow.read'] = function(args)
@@ -53,6 +68,9 @@ ops['workflow.write'] = function(args)
     call('HDEL', workflowsKey, id)
     call('HDEL', lastRunsKey, id)
     rowIndex.delete(id)
+    for _, import in ipairs(call('LRANGE', sheetKey(id, 'import-order'), 0, -1)) do
+      call('UNLINK', layout.metKey(id, import))
+    end
     for _, name in ipairs(SHEET_KEYS) do call('UNLINK', sheetKey(id, name)) end
     dueSets.set(SHEETS_QUEUE, id, nil)
   end
@@ -76,6 +94,15 @@ end
 local function schedule(change, at)
   call('ZADD', sheetKey(change.sheet, 'agenda'), at, agendaEntry(change.seq, change.id))
   wakeSheet(change.sheet)
+end
+
+-- {sheet, id, seq}. If a process has taken the row, it is due again, for that process's next save will be turned down.
+ops['agenda.takeBack'] = function(args)
+  local takenKey, entry = sheetKey(args.sheet, 'taken'), agendaEntry(args.seq, args.id)
+  local dueAt = call('ZSCORE', takenKey, entry)
+  if not dueAt then return end
+  call('ZREM', takenKey, entry)
+  schedule(args, dueAt)
 end
 
 -- Only Redis's clock can be trusted with a row's age. A row's first label is its status, and of two keys with one

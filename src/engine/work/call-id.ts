@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { uuidOf } from '../../plugin/uuid';
 import type { Chain } from '../chain';
-import type { Row, Step } from '../model';
+import { noteSent, type Row, type Step } from '../model';
 import { withoutCells } from '../step-again';
 
 const DIGEST_LENGTH = 16;
@@ -24,6 +24,7 @@ function digestOf(chain: Chain, step: Step, row: Row): string {
 
 /** From now on, every way of sending this request again gives it the same id. */
 export function keepId(chain: Chain, step: Step, row: Row): void {
+  noteSent(row);
   row.failedRequests = { ...row.failedRequests, [step.id]: digestOf(chain, step, row) };
 }
 

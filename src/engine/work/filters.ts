@@ -13,7 +13,7 @@ export async function filtersAgainst(chain: Chain, limiter: Step, row: Row): Pro
   return against;
 }
 
-async function isAgainst(chain: Chain, step: Step, row: Row): Promise<boolean> {
+export async function isAgainst(chain: Chain, step: Step, row: Row): Promise<boolean> {
   const action = chain.action(step);
   if (!action.passes || row.onlySteps?.includes(step.id) === false) return false;
   const isMet = await judgeRunIf(chain, step, row);

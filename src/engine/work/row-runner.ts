@@ -4,7 +4,7 @@ import { MOST_REFUSALS } from '../../plugin/feedback';
 import type { Together } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
-import { atRest, SKIPPED_BY_RUN_IF, type Cell, type Row, type Step } from '../model';
+import { atRest, noteSent, SKIPPED_BY_RUN_IF, type Cell, type Row, type Step } from '../model';
 import { hasStepsLeft } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
@@ -18,6 +18,9 @@ import type { Saver } from './saver';
 
 type Retry = Outcome & { type: 'retry' };
 type NotReady = Outcome & { type: 'not_ready' };
+
+const mayHaveTakenEffect = (outcome: Outcome) =>
+  outcome.type === 'fail' ? outcome.mayHaveArrived : outcome.type === 'complete' || outcome.type === 'not_ready';
 
 /** One row's way along its chain, from where it was picked up to where it next has to wait, or to the end. */
 export class RowRunner {
@@ -145,6 +148,7 @@ export class RowRunner {
     });
     if (!outcome) return;
     this.together = seat?.together;
+    if (mayHaveTakenEffect(outcome)) noteSent(row);
     if (outcome.type === 'complete') letIdGo(step, row);
     else if ('renewsId' in outcome && outcome.renewsId) renewId(step, row);
     else if ('keepsId' in outcome && outcome.keepsId) keepId(chain, step, row);

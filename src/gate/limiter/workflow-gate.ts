@@ -45,6 +45,14 @@ export class WorkflowGate implements Gate {
     return ['limiter.cancel', { id, rowIds: [rowId] }];
   }
 
+  isAsSaved(id: string, rowId: string, saved: Parameters<Gate['isAsSaved']>[2]): Effect {
+    return ['limiter.isAsSaved', { id, rowId, ...saved }];
+  }
+
+  amend(id: string, rowId: string, now: Parameters<Gate['amend']>[2]): Effect {
+    return ['limiter.amend', { id, rowId, ...now, lane: laneOf(now.lane) }];
+  }
+
   rezone(id: string, rowId: string, zone?: string): Effect {
     return ['limiter.rezone', { id, rowId, zone }];
   }

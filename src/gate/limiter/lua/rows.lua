@@ -155,6 +155,39 @@ ops['limiter.rezone'] = function(args)
   lanes.enqueue(limiter, address, { score, args.rowId })
 end
 
+-- {id, rowId, wasReleased, wasInBatch}: what the row's own record says. A process that dies just after a release has
+-- saved nothing, so only the limiter knows that a call may have left.
+ops['limiter.isAsSaved'] = function(args)
+  local limiter = limiters.read(args.id)
+  if not limiter then return true end
+  if flights:get(limiters.flightField(limiter, args.rowId)) then return false end
+  local row = limiters.readRow(limiter, args.rowId) or {}
+  if row.releasedAt and not args.wasReleased then return false end
+  return args.wasInBatch or not (row.together and row.together.sentAt)
+end
+
+-- {id, rowId, lane, cost?, zone?, isFree?, ahead?}. See `Gate.amend`.
+ops['limiter.amend'] = function(args)
+  local limiter = limiters.edit(args.id)
+  if not limiter then return end
+  local rowId = args.rowId
+  local row = limiters.readRow(limiter, rowId) or { lane = lanes.DEFAULT }
+  local key, name = lineNames.split(row.lane)
+  if key == args.lane then
+    if row.cost or args.cost then
+      row.cost = args.cost
+      limiters.writeRow(limiter, rowId, row)
+      lanes.poke(limiter, key, lanes.edit(limiter, key))
+    end
+    return ops['limiter.rezone'](args)
+  end
+  local since = limiter.rare.maxWaitMs and waits.finish(limiter, rowId)
+  remove(limiter, rowId)
+  args.line, args.wasReleased, args.goesElsewhere = lineNames.read(name).step, row.releasedAt ~= nil, row.goesElsewhere
+  ops['limiter.admit'](args)
+  if since then waits.begin(limiter, rowId, since) end
+end
+
 -- {id, lane, account?, date}. A row that was released on that date has ended with no call made, so it does not count.
 ops['limiter.uncount'] = function(args)
   local limiter = limiters.edit(args.id)

@@ -51,8 +51,19 @@ local function keepOnAgenda(sheet, row)
   call('ZADD', store.prefix .. 'due:sheets', 'LT', dueAt, sheet)
 end
 
+-- Earlier formats did not note that a row has been sent. A rerun left no results, only a count, and is taken for sent.
+local function wasSent(row)
+  if row.run or row.failedRequests and next(row.failedRequests) then return true end
+  for step, cell in pairs(row.cells) do
+    local hasLeft = cell.status == 'complete' or cell.status == 'running' or cell.mayHaveArrived
+    if hasLeft and string.find(step, '^http_api_call_') then return true end
+  end
+  return false
+end
+
 local function labelsOf(row, status)
   local labels = { status, row.heldBy and 'at:' .. row.heldBy }
+  if row.wasSent then labels[#labels + 1] = 'sent' end
   for step, cell in pairs(row.cells) do
     labels[#labels + 1] = status .. ':' .. step .. '=' .. cell.status
     if cell.warning then labels[#labels + 1] = 'warning:' .. step end
@@ -96,6 +107,7 @@ local function mendRow(sheet, id)
     local expiry = storedRows.workflow(sheet).expiry
     record = withField(record, 'finishedAtMs', string.format('%d', expiry and expiry.sinceMs or now))
   end
+  if not row.wasSent and wasSent(row) then record, row.wasSent = withField(record, 'wasSent', 'true'), true end
   for _, label in ipairs(labelsOf(row, status)) do setBit(sheet, row.seq, label, 1) end
   if record ~= stored then call('HSET', sheetKey(sheet, 'rows'), id, record) end
 end
