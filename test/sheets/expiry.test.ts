@@ -36,7 +36,9 @@ test('complete rows go by when they last finished, and their values stay taken',
   expect(await without(0)).toEqual([1, 2, 3, 4]);
   await clock.set(day(100));
   expect(await without(1)).toEqual([3, 4]);
-  expect((await sheet.post('/rows', { rows: [{ n: 0 }] })).duplicates).toEqual([{ row: { n: 0 }, row_id: ids[0] }]);
+  expect((await sheet.post('/rows', { rows: [{ n: 0 }] })).duplicates).toEqual([
+    { row: { n: 0 }, row_id: ids[0], differs: false, updated: false, standing: 'gone' },
+  ]);
 });
 
 test('null keeps rows again, and a time that is not positive is refused', async () => {

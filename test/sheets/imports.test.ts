@@ -65,9 +65,9 @@ describe('an import', () => {
     expectFailure(await send(sheet, batch(5, [{ n: 9 }])), 409, 'from offset 4');
     expectFailure(await send(sheet, batch(4, [{ n: 9 }], ID, 7)), 409, 'has 6 rows');
     expectFailure(await send(sheet, batch(4, numberedRows(3))), 400, 'total_rows');
-    const counts = { rows_received: 4, rows_added: 2, rows_rejected: 1, rows_duplicate: 1 };
+    const counts = { rows_received: 4, rows_added: 2, rows_rejected: 1, rows_duplicate: 1, rows_updated: 0 };
     expect(await sheet.get('/imports')).toEqual([
-      { import_id: ID, name: 'Leads', created_at: expect.any(String), total_rows: 6, ...counts },
+      { import_id: ID, name: 'Leads', created_at: expect.any(String), total_rows: 6, dismissed: false, ...counts },
     ]);
 
     const twins = await Promise.all(range(4).map(() => send(sheet, batch(4, numberedRows(2, 2)), 'k')));
@@ -88,7 +88,11 @@ describe('an import', () => {
     expect(await picked(sheet, { import_id: ID })).toEqual(range(6));
     expect(await picked(sheet, { import_id: ID, row_status: ['pending'] })).toEqual([2, 3, 4, 5]);
     expect(await picked(sheet, { import_id: ID, row_ids })).toEqual([]);
-    expect(await sheet.delete(`/imports/${encodeURIComponent(ID)}`)).toEqual({ rows_deleted: 6 });
+    expect(await sheet.delete(`/imports/${encodeURIComponent(ID)}`)).toEqual({
+      rows_deleted: 6,
+      inputs_removed: [],
+      unique_removed: false,
+    });
     expect(await picked(sheet)).toEqual([100, 101, 102]);
     expectFailure(await sheet.request('POST', '/rows/delete', { import_id: ID }), 404, 'no import');
     expect((await sheet.post('/rows', batch(0, numberedRows(6)))).row_count).toBe(6);

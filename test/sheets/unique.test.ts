@@ -23,8 +23,8 @@ test('a value is the same but for outer spaces and the letter case of an e-mail 
   const second = await sheet.post('/rows', { ...rowsOf(' ann@example.COM\t', '7', 'new'), run_after_add: 'all' });
   expect(second).toMatchObject({ row_count: 1, rows_queued_for_run: 1, rejected: [] });
   expect(second.duplicates).toEqual([
-    { row: { n: ' ann@example.COM\t' }, row_id: first.row_ids[0] },
-    { row: { n: '7' }, row_id: first.row_ids[4] },
+    { row: { n: ' ann@example.COM\t' }, row_id: first.row_ids[0], differs: false, updated: false },
+    { row: { n: '7' }, row_id: first.row_ids[4], differs: false, updated: false },
   ]);
   expect(await picked(sheet)).toEqual([...distinct, 'new']);
 });
@@ -39,7 +39,7 @@ test('an empty value rejects its row, and a rejected row takes no value', async 
   expect(await picked(sheet)).toEqual([1]);
 });
 
-test('deleting a row frees its value', async () => {
+test('deleting a row that has not been sent frees its value', async () => {
   const { sheet, keysOf } = await sheetWith(column('n', true));
   const [id] = await sheet.addRows(numberedRows(2), 'none');
   await sheet.post('/rows/delete', { row_ids: [id] });
@@ -58,7 +58,11 @@ test('turning it on over repeats is refused and changes nothing; without them it
   );
   const before = [await sheet.get('/inputs'), await keysOf(sheet, 'unique:*')];
   const change = [column('n', true), column('id', false), column('more')];
-  expectFailure(await sheet.request('POST', '/inputs', change), 409, '"A@b.co"');
+  expect((await sheet.request('POST', '/inputs', change)).body).toMatchObject({
+    status: 409,
+    message: expect.stringMatching(/1 row repeats.*"A@b.co".*remove_repeats/),
+    errors: [{ field: 'unique', code: 'repeats' }],
+  });
   expectFailure(await sheet.request('POST', '/inputs', [column('n', true)]), 400, 'one input at most');
   expect([await sheet.get('/inputs'), await keysOf(sheet, 'unique:*')]).toEqual(before);
 

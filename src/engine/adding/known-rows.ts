@@ -35,7 +35,7 @@ function standingOf(chain: Chain, row: Row, isInFlight: boolean): Standing {
   if (hasUnknownOutcome(row) || row.sentInBatch) return 'may_have_arrived';
   if (row.status === 'has_failures') return 'failed';
   // Such a call is made again under the id that it had. With other values the destination would take it for a new one.
-  return row.failedRequests ? 'may_have_arrived' : 'waiting';
+  return Object.keys(row.failedRequests ?? {}).length > 0 ? 'may_have_arrived' : 'waiting';
 }
 
 /**
