@@ -25,7 +25,7 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
   const setShared = (settings: object) => limits.save('api', () => ({ settings: readSettings(settings) }));
   if (shared) await setShared(shared);
 
-  let [now, rowCount, plan] = [START, 0, firstPlan];
+  let [now, rowCount, turnCount, plan] = [START, 0, 0, firstPlan];
   let [turns, owned] = [new LimiterTurns(store), new OwnedLimiter(ID, () => {})];
   const released: Release[] = [];
   const call = (operation: string, args: object) => limiters.call(operation, { id: ID, ...args });
@@ -49,6 +49,7 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
       if (turn > MOST_TURNS) throw new Error('The gate keeps asking for turns.');
       const { answers, releases } = await turns.take([owned.request(false)]);
       const [answer] = answers;
+      turnCount++;
       released.push(...releases);
       if (lands) for (const row of releases.flatMap(rowsOf)) tell(row, { how: 'done' });
       owned.isClaimed = answer !== 'ended';
@@ -64,10 +65,13 @@ export async function workflowGate(inputs: Record<string, unknown>, firstPlan: P
 
   return {
     ...{ released, call, configure, run, tell, rowsOf, limits, setShared },
-    async add(count: number, admission: Partial<Admission> = {}) {
-      for (const rowId of range(count).map(() => String(rowCount++)))
+    async add(count: number, admission: Partial<Admission> = {}, storedRow?: string) {
+      for (const rowId of range(count).map(() => String(rowCount++))) {
+        if (storedRow) await redis.hset(`${store.prefix}sheet:sheet:rows`, rowId, storedRow);
         await call('limiter.admit', { rowId, lane: '', wasReleased: false, ...admission });
+      }
     },
+    turnCount: () => turnCount,
     /** The process dies, and its rows return. */
     async crash() {
       await turns.recovery.resign();

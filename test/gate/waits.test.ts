@@ -88,6 +88,18 @@ describe('max_wait', () => {
 
     expect(gate.released.filter(({ isExpired, slotAt }) => isExpired && slotAt === START + 60_000)).toHaveLength(322);
   });
+
+  test('set later, it reads large rows about a megabyte at a time, so that Redis is not held up', async () => {
+    const gate = await workflowGate({ requests: '1' });
+    await gate.call('limiter.pause', { paused: true });
+    await gate.add(60, {}, JSON.stringify({ text: 'x'.repeat(250_000), sinceMs: START - 30_000 }));
+    await gate.configure({ requests: '1', max_wait: '1min' });
+    await gate.run(1000);
+    expect(gate.turnCount()).toBeGreaterThanOrEqual(12);
+
+    await gate.run(HOUR_MS);
+    expect(gate.released.filter(({ isExpired, slotAt }) => isExpired && slotAt === START + 30_000)).toHaveLength(60);
+  });
 });
 
 test('a count that is given back lets the next row go on the same date', async () => {

@@ -94,6 +94,21 @@ test('an excluded row goes at once with no slot, outlives its submitter, and is 
   ]);
 });
 
+test('a flood of excluded rows does not keep the others from their slots', async () => {
+  const store = freshStore();
+  const submitter = openLimiter(store);
+  const inputs = { ...SLOW, exclude: VIP };
+  await submitter.configure('crm', { inputs });
+  const flood = range(1000).map((n) => ({ rowId: `vip ${n}`, data: { plan: 'vip' } }));
+  await submitter.submit('crm', [...flood, { rowId: 'paced' }]);
+
+  const { rowIds, idle } = await recordingLimiter(inputs, store);
+  await idle();
+
+  expect(rowIds()).toHaveLength(1001);
+  expect(rowIds().indexOf('paced')).toBeLessThan(500);
+});
+
 test("cost is read from the data, the row's own goes first, and a bad cost or zone stores no row", async () => {
   const store = freshStore();
   const shared = createSharedLimit({

@@ -123,9 +123,9 @@ local function answer(turn, request)
   end
   if limiter.flying >= MAX_FLYING then return now + 10 end
 
-  -- Rows that have waited too long go first, so that none of them gets a slot.
-  local nextAt = hasUnpaced and unpaced.serve(turn, limiter) or NEVER
-  if nextAt > now and not isStopped and not (rare.plan and limiters.planOf(limiter).isBlocked) then
+  local nextAt, hasExpiredRows = NEVER, false
+  if hasUnpaced then nextAt, hasExpiredRows = unpaced.serve(turn, limiter) end
+  if not hasExpiredRows and not isStopped and not (rare.plan and limiters.planOf(limiter).isBlocked) then
     if rare.holdUntil and (rare.holdUntil <= now or not turn.sharedLimit) then rare.holdUntil = nil end
     nextAt = min(nextAt, rare.holdUntil or serveLanes(turn, limiter))
   end

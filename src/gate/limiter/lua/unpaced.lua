@@ -54,9 +54,11 @@ local function serveExcluded(turn, limiter)
   return now
 end
 
--- Gives the time at which the next such row is due. That is now if some are left for the next turn.
+-- Gives the time at which the next such row is due, which is now if some are left for the next turn. Also tells whether
+-- expired rows are left: the lanes must then wait, or one of those could get a slot.
 function unpaced.serve(turn, limiter)
-  return math.min(limiter.rare.maxWaitMs and serveExpired(turn, limiter) or NEVER, serveExcluded(turn, limiter))
+  local expiresAt = limiter.rare.maxWaitMs and serveExpired(turn, limiter) or NEVER
+  return math.min(expiresAt, serveExcluded(turn, limiter)), expiresAt <= now
 end
 
 return unpaced

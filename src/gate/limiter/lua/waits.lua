@@ -3,7 +3,7 @@
 -- without it keeps no such times. A flight keeps its row's as `since`, in case its release is undone.
 
 local call, now = redis.call, store.now
-local ROWS_PER_PAGE = 300
+local ROWS_PER_PAGE, BYTES_PER_TURN = 300, 1024 * 1024
 
 local waits = {}
 
@@ -35,28 +35,35 @@ function waits.setLimit(limiter, maxWaitMs)
 end
 
 -- A workflow's row says when it began to wait, in the last field of that name. One of the library counts from the edit.
+-- Also gives how many bytes it has read.
 local function sinceOf(limiter, rowId)
-  local row = limiter.source ~= '' and call('HGET', store.prefix .. limiter.source, rowId)
-  return math.min(tonumber(row and string.match(row, '^.*"sinceMs":(%d+)')) or math.huge, limiter.rare.untimed.at)
+  local row = limiter.source ~= '' and call('HGET', store.prefix .. limiter.source, rowId) or ''
+  return math.min(tonumber(string.match(row, '^.*"sinceMs":(%d+)')) or math.huge, limiter.rare.untimed.at), #row
 end
 
+-- Gives the share of a turn's work that it has done. If large rows use that up, the page is read again in the next turn.
 local function timePage(limiter, untimed)
-  local lineKey = lanes.lineKey(limiter, untimed.addresses[1])
+  local lineKey, bytes = lanes.lineKey(limiter, untimed.addresses[1]), 0
   local page = call('ZSCAN', lineKey, untimed.cursor or '0', 'COUNT', ROWS_PER_PAGE)
   for index = 1, #page[2], 2 do
+    if bytes > BYTES_PER_TURN then return 1 end
     local rowId = page[2][index]
     local record = limiters.readRow(limiter, rowId)
     local mayExpire = not (record and (record.releasedAt or record.key))
-    if mayExpire then call('ZADD', waits.keyOf(limiter), 'NX', sinceOf(limiter, rowId), rowId) end
+    if mayExpire and not call('ZSCORE', waits.keyOf(limiter), rowId) then
+      local since, size = sinceOf(limiter, rowId)
+      call('ZADD', waits.keyOf(limiter), since, rowId)
+      bytes = bytes + size
+    end
   end
   untimed.cursor = page[1] ~= '0' and page[1] or nil
   if not untimed.cursor then table.remove(untimed.addresses, 1) end
-  return #page[2] / 2 + 1
+  return math.max((#page[2] / 2 + 1) / ROWS_PER_PAGE, bytes / BYTES_PER_TURN)
 end
 
 -- Gives times to some of the rows that were waiting when `max_wait` was set. `rare.untimed` says how far that has come.
 function waits.timeOldRows(limiter)
-  local untimed, left = limiter.rare.untimed, ROWS_PER_PAGE
+  local untimed, left = limiter.rare.untimed, 1
   while left > 0 do
     if untimed.addresses[1] then
       left = left - timePage(limiter, untimed)
@@ -70,7 +77,7 @@ function waits.timeOldRows(limiter)
     elseif untimed.lanesCursor then
       local page = call('HSCAN', lanes.keyed(limiter).key, untimed.lanesCursor, 'COUNT', 50)
       for index = 1, #page[2], 2 do table.insert(untimed.keys, page[2][index]) end
-      untimed.lanesCursor, left = page[1] ~= '0' and page[1] or nil, left - 1
+      untimed.lanesCursor, left = page[1] ~= '0' and page[1] or nil, left - 1 / ROWS_PER_PAGE
     else
       limiter.rare.untimed = nil
       return
