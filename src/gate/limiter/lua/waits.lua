@@ -41,7 +41,7 @@ local function sinceOf(limiter, rowId)
   return math.min(tonumber(string.match(row, '^.*"sinceMs":(%d+)')) or math.huge, limiter.rare.untimed.at), #row
 end
 
--- Gives the share of a turn's work that it has done. If large rows use that up, the page is read again in the next turn.
+-- Gives the share of a turn's work that it has done. If large rows use that up, the next turn reads the page again.
 local function timePage(limiter, untimed)
   local lineKey, bytes = lanes.lineKey(limiter, untimed.addresses[1]), 0
   local page = call('ZSCAN', lineKey, untimed.cursor or '0', 'COUNT', ROWS_PER_PAGE)
