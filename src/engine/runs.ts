@@ -92,9 +92,7 @@ export class Runs {
     const { rows } = this.context;
     const parts = rowIds ? rows.parts(workflowId, rowIds) : rows.scan(workflowId, 'first', [AT_REST]);
     return this.start(chain, run, parts, (row) =>
-      row.status !== 'running' && hasReached(chain, step, row)
-        ? { ...startedAgain(row, onlySteps), onlySteps }
-        : undefined,
+      row.status !== 'running' && hasReached(chain, step, row) ? startedAgain({ ...row, onlySteps }) : undefined,
     );
   }
 

@@ -4,6 +4,7 @@ import { RowgateError, show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { exitCodeFor } from '../stop-signal';
 import type { Terminal } from '../terminal';
+import { applyChanges } from './changed-rows';
 import { chainProblems, withCheckedSteps } from './check';
 import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
@@ -132,7 +133,7 @@ async function send(job: Job): Promise<number> {
     if (!(await uniqueNameOf(stored))) await checkedPlan(job, steps, stored);
     await takeOver(job, stored, unique);
   }
-  const { kept, rowsToSend, messages, problems } = await checkedPlan(job, steps, stored);
+  const { kept, rowsToSend, messages, problems, changes } = await checkedPlan(job, steps, stored);
   for (const { message } of problems) progress.say(`Warning: ${message}`);
   for (const message of messages) progress.say(message);
   if (rowsToSend > 0) await getTokens(job, steps);
@@ -148,6 +149,7 @@ async function send(job: Job): Promise<number> {
     await declareLimits(engine, workflow, progress);
     await applyTypes(job, sheet);
     await applySteps(sheet, steps);
+    await applyChanges(job, sheet, changes);
     await queueStoredRows(job, sheet);
     for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {
       if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId, { keepsHolds: true });
@@ -160,7 +162,7 @@ async function send(job: Job): Promise<number> {
       return error.message;
     });
     progress.clear();
-  }
+  } else await applyChanges(job, sheet, changes);
 
   const ours = unique ? await FileRows.of(job, sheet, unique) : sheet;
   let isWritten = true;
