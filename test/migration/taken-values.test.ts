@@ -10,7 +10,7 @@ test.each(RELEASES)('the rows that %s sent, or was sending, are known as sent', 
   expect(await numbersIn('waiting', { sent: true })).toEqual([0]);
   expect(await numbersIn('paused', { sent: true })).toEqual([]);
   expect(await numbersIn('unlimited', { sent: false })).toEqual([]);
-  expect(await numbersIn('finished', { sent: false })).toEqual([1]);
+  expect(await numbersIn('finished', { sent: true })).toEqual([0]);
 
   const sheet = sheetOf('waiting');
   await sheet.post('/inputs', [{ name: 'n', type: 'number', unique: true }]);

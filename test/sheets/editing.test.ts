@@ -10,7 +10,7 @@ test('an edit is checked as a new row is, and a refused one changes nothing', as
   const [ann] = await sheet.addRows(letters('ann', 'bob'), 'none');
   const before = await sheet.rows();
   const refused = await edit(ann, { text: {}, other: 1 });
-  expect(codesOf(refused.body.errors)).toEqual(['text:invalid_value', 'other:unknown_field']);
+  expect(codesOf(refused.body.errors)).toEqual(['other:unknown_field', 'text:invalid_value']);
   expectFailure(await edit(ann, { to: ' ' }), 400, 'must have a value');
   expectFailure(await edit(ann, { to: 'bob' }), 409, 'taken by row 2');
   expectFailure(await edit(ann, { text: 'x'.repeat(262_130) }), 400, 'a row may have');
@@ -57,7 +57,7 @@ test('a waiting row keeps its place, goes to the back of its new lane, or is end
 test('a waiting row takes its new zone, and fails if there is no such zone', async () => {
   const hour = (new Date().getUTCHours() + 2) % 24;
   const time = (minute: string) => `${`${hour}`.padStart(2, '0')}:${minute}`;
-  const limiter = { timezone: 'UTC', row_timezone: '{{input.group}}', send_between: `${time('00')}-${time('30')}` };
+  const limiter = { timezone: 'UTC', row_timezone: '{{input.group}}', send_hours: `${time('00')}-${time('30')}` };
   const { sheet, edit, waiting } = await startMailing({ limiter });
   const [ann, bob] = await sheet.addRows(letters('ann hi Etc/GMT+3', 'bob hi Etc/GMT+3'));
   await waiting(2);
@@ -86,7 +86,7 @@ test('a mended row meets its conditions again', async () => {
 
 test('a row in a delay keeps its time', async () => {
   const { sheet, edit, destination } = await startMailing({
-    before: [notStop, { action_id: 'delay_step', inputs: { delay_time: '3600' } }],
+    before: [notStop, { action_id: 'delay_step', inputs: { time: '3600' } }],
   });
   const [ann] = await sheet.addRows(letters('ann'));
   await until(async () => (await sheet.rows())[0].cells.delay_step_1.status === 'running', 'the delay');

@@ -8,7 +8,7 @@ import { applyChanges } from './changed-rows';
 import { chainProblems, withCheckedSteps } from './check';
 import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
-import { heedEarlierFiles } from './earlier-files';
+import { forgetUnsentRows, heedEarlierFiles, noteChoice, noteFailedRows } from './earlier-files';
 import { FileRows } from './file-rows';
 import { checkTypes } from './input-types';
 import type { Job } from './job';
@@ -140,7 +140,7 @@ async function send(job: Job): Promise<number> {
 
   if (options.restart) await forgetFileRun(job);
   // The choice goes first, since a run that is stored with none takes every row.
-  if (!unique) await job.noteName(job.choice);
+  if (!unique) await noteChoice(job);
   const sheet = kept ?? (await createRun(engine, workflow.name, steps, rows, signal));
   if (unique && !kept) await makeUnique(sheet, rows, unique);
   if (unique) await job.noteName();
@@ -164,6 +164,7 @@ async function send(job: Job): Promise<number> {
     progress.clear();
   } else await applyChanges(job, sheet, changes);
 
+  if (!unique) await forgetUnsentRows(job, sheet);
   const ours = unique ? await FileRows.of(job, sheet, unique) : sheet;
   let isWritten = true;
   const texts = results(ours, rows.columnNames, options.format);
@@ -185,6 +186,7 @@ async function send(job: Job): Promise<number> {
 async function queueStoredRows(job: Job, sheet: Sheet): Promise<void> {
   const { engine, unique, options } = job;
   if (options.retryFailed) {
+    if (!unique) await noteFailedRows(job, sheet);
     const row_ids = unique && (await FileRows.of(job, sheet, unique)).rowIds;
     await engine.runs.runFailed(sheet.id, { row_ids, skip_may_have_arrived: !options.retryUnknown });
   }
