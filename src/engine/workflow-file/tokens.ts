@@ -25,25 +25,24 @@ export function namesCredential(name: string, isInBody: boolean): boolean {
   return CREDENTIAL.test(words) || SECRET_KEY.test(words) || (!isInBody && CREDENTIAL_OUTSIDE_BODY.test(words));
 }
 
-/** The id of a list or of a client looks random, and opens nothing. */
-export const namesId = (name: string): boolean => /\b(uu|gu)?ids?$/.test(wordsOf(name));
+/** The id of a list or the name of a model can look random, and opens nothing. */
+export const namesId = (name: string): boolean => /\b((uu|gu)?ids?|model)$/.test(wordsOf(name));
 
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 const MIN_RANDOM_LENGTH = 16;
 
-/** Words and versions, such as `createContactBatchV2`, seldom go from one kind of character to another. */
+/** Names such as `createContactBatchV2` seldom go from one kind of character to another, except to start a word. */
 function looksRandom(text: string): boolean {
   if (text.length < MIN_RANDOM_LENGTH) return false;
-  const changes = text.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0;
+  const changes = text.match(/[a-z](?=\d|[A-Z](?![a-z]{3}))|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0;
   const hasLongMix = text
     .split(/[^A-Za-z\d]/)
     .some((piece) => piece.length >= MIN_RANDOM_LENGTH && /\d[A-Za-z]/.test(piece) && /[A-Za-z]\d/.test(piece));
-  return UUID.test(text) || hasLongMix || changes >= text.length / 5;
+  return UUID.test(text) || hasLongMix || changes >= Math.min(text.length / 6, 4);
 }
 
 /** Keys that start so are tokens however plain the rest of them is. */
-const KNOWN_START =
-  /^([sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|shpat_|pat-|key-|AKIA|AIza|eyJ|SG\.)[\w.-]{12}/;
+const KNOWN_START = /^([sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|shpat_|AKIA|AIza|eyJ|SG\.)[\w.-]{12}/;
 
 const isToken = (word: string) => KNOWN_START.test(word) || looksRandom(word);
 

@@ -1,6 +1,6 @@
 /** Takes typed tokens out of a workflow's file. In a call, a reference to a secret takes the place of each. */
 import type { InputDefinition } from '../../plugin/inputs';
-import type { Problem } from '../../plugin/errors';
+import { RowgateError, type Problem } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { isRecord, mapStrings, type Values } from '../../plugin/values';
 import type { Chain } from '../chain';
@@ -10,6 +10,7 @@ import { replaceCredential, replaceInText, replaceInUrl } from './tokens';
 
 /** A shorter token would be found by chance in ordinary text. */
 const MIN_COPY_LENGTH = 8;
+const MAX_TOKENS = 200;
 const HIDDEN = '[secret]';
 const SENT_TYPES: InputDefinition['type'][] = ['string', 'pairs', 'json_pairs', 'json', 'oauth'];
 
@@ -32,6 +33,10 @@ class NewSecrets {
   replacerFor(place: string, input: string): Replace {
     return (token, name) => {
       if (!this.byToken.has(token)) {
+        if (this.byToken.size === MAX_TOKENS) {
+          const cure = 'Put them in a secret or in the rows, and download it again.';
+          throw new RowgateError('conflict', `${place}: over ${MAX_TOKENS} typed texts may be tokens. ${cure}`);
+        }
         const secret = this.freeName(name);
         this.byToken.set(token, `{{secret.${secret}}}`);
         const message =
