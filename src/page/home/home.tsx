@@ -7,6 +7,7 @@ import { goTo, linkTo } from '../routes';
 import { Icon } from '../ui/icon';
 import { NameDialog } from '../ui/name-dialog';
 import { Pending, StaleNotice } from '../ui/notice';
+import { UploadDialog } from './upload-dialog';
 import { createFromTemplate, type Template, TEMPLATES } from './templates';
 
 export function Home() {
@@ -16,6 +17,7 @@ export function Home() {
     reload,
   } = useLoad(() => call<WorkflowView[]>('GET', '/workflows'), [], { everyMs: LIVE_EVERY_MS });
   const [chosen, setChosen] = useState<Template>();
+  const [isUploading, setIsUploading] = useState(false);
   if (!workflows) return <Pending error={error} retry={reload} />;
   return (
     <main class="home stack">
@@ -53,6 +55,12 @@ export function Home() {
           </button>
         ))}
       </div>
+      <div class="line">
+        <button onClick={() => setIsUploading(true)}>
+          <Icon name="upload" /> Upload a workflow file
+        </button>
+      </div>
+      {isUploading && <UploadDialog onClose={() => setIsUploading(false)} />}
       {chosen && (
         <NameDialog
           title="New workflow"

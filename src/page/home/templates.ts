@@ -1,6 +1,6 @@
 import type { Column, WorkflowView } from '../../engine/views';
-import { call, sheetApi } from '../api';
-import { type Settings, sharedLimitsApi } from '../shared-limits/api';
+import { call } from '../api';
+import type { Settings } from '../shared-limits/api';
 import type { IconName } from '../ui/icon';
 
 export interface Template {
@@ -108,23 +108,10 @@ export const TEMPLATES: Template[] = [
 ];
 
 /** Gives the new workflow's id. */
-export async function createFromTemplate(name: string, template: Template): Promise<string> {
-  const { sharedLimit } = template;
-  if (sharedLimit && !(await sharedLimitsApi.exists(sharedLimit.name))) {
-    await sharedLimitsApi.save(sharedLimit.name, sharedLimit.settings);
-  }
-  const { workflow_id } = await call<WorkflowView>('POST', '/workflows', { name });
-  const api = sheetApi(workflow_id);
-  try {
-    if (template.columns) await api.saveColumns(template.columns);
-    for (const { action_id, inputs } of template.steps) {
-      const step = await api.addStep(action_id);
-      await api.configure(step.action_instance_id, { inputs });
-    }
-  } catch (error) {
-    // The first failure is the one to show, also if the half-made workflow cannot be taken back.
-    await call('DELETE', `/workflows/${workflow_id}`).catch(() => {});
-    throw error;
-  }
-  return workflow_id;
+export async function createFromTemplate(
+  name: string,
+  { columns = [], steps, sharedLimit }: Template,
+): Promise<string> {
+  const shared_limits = sharedLimit && { [sharedLimit.name]: sharedLimit.settings };
+  return (await call<WorkflowView>('POST', '/workflows', { name, inputs: columns, steps, shared_limits })).workflow_id;
 }

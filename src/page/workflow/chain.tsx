@@ -6,6 +6,7 @@ import { Icon, IconButton, type IconName } from '../ui/icon';
 import { Menu } from '../ui/menu';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { hasFault, missingLabels, type Step, useWorkflow, useWorkflowTask } from './context';
+import { DownloadDialog } from './download-dialog';
 import { placeFor } from './placement';
 import { WorkflowSettings } from './settings-dialog';
 
@@ -43,6 +44,7 @@ export function Chain({ current }: { current?: Step }) {
   const { workflow, steps, columns, summary, catalogue, drafts, api, apply } = useWorkflow();
   const task = useWorkflowTask();
   const [showsSettings, setShowsSettings] = useState(false);
+  const [showsDownload, setShowsDownload] = useState(false);
 
   const add = (action: Action) =>
     task.start(async () =>
@@ -64,9 +66,11 @@ export function Chain({ current }: { current?: Step }) {
     <nav class="chain stack" aria-label="Chain">
       <header class="line">
         <h1 class="grow">{workflow.name}</h1>
+        <IconButton icon="download" label="Download the workflow" onClick={() => setShowsDownload(true)} />
         <IconButton icon="pencil" label="Workflow settings" onClick={() => setShowsSettings(true)} />
       </header>
       {showsSettings && <WorkflowSettings onClose={() => setShowsSettings(false)} />}
+      {showsDownload && <DownloadDialog onClose={() => setShowsDownload(false)} />}
       <ol>
         <ChainLink
           href={linkTo(workflow.workflow_id)}
