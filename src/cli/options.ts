@@ -32,9 +32,7 @@ const option = (flags: string, variable: string, description: string) =>
 
 /** `openRedis` checks the URL, because commander would echo its password. */
 export function addRedisOption(command: Command): Command {
-  return command.addOption(
-    option('--redis-url <url>', 'REDIS_URL', 'the Redis to use; without it, rowgate starts one'),
-  );
+  return command.addOption(option('--redis-url <url>', 'REDIS_URL', "the Redis to use, in place of rowgate's own"));
 }
 
 /** Adds the flags behind `StoreOptions`. */

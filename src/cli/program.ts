@@ -1,12 +1,14 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { RowgateError } from '../plugin/errors';
-import { addRedisOption, addServeOptions, type ServeOptions, type StoreOptions } from './options';
+import { addRedisOption, addServeOptions, addStoreOptions, type ServeOptions, type StoreOptions } from './options';
+import { printable } from './printable';
 import { addRunCommand } from './run/command';
 import type { RunOptions } from './run/run-options';
 import type { Terminal } from './terminal';
 
 const EXIT_BAD_INPUT = 2;
+const NEEDS_OPEN_FOLDER = 'It needs a data folder that rowgate serve or rowgate run has open, or --redis-url.';
 
 /** Runs the command that the arguments name, and gives its exit code. */
 export async function runCommandLine(args: string[], terminal: Terminal): Promise<number> {
@@ -34,6 +36,25 @@ export async function runCommandLine(args: string[], terminal: Terminal): Promis
     exitCode = await (await import('./run/run.js')).run(workflowPath, rowsPath, options, terminal);
   });
 
+  addStoreOptions(program.command('status'))
+    .description("show what waits at the server's workflows, at live runs and at shared limits")
+    .option('--json', 'print it as data')
+    .addHelpText('after', `\n${NEEDS_OPEN_FOLDER}`)
+    .action(async (options: StoreOptions) => (await import('./status/status.js')).status(options, terminal));
+
+  for (const [verb, description] of [
+    ['pause', 'make the rows of a workflow, a live run or a shared limit wait'],
+    ['resume', 'let the rows of a workflow, a live run or a shared limit go on'],
+  ] as const) {
+    addStoreOptions(program.command(verb))
+      .description(description)
+      .argument('<name>', 'the name of a workflow, a live run or a shared limit, or its id from rowgate status')
+      .addHelpText('after', `\n${NEEDS_OPEN_FOLDER}`)
+      .action(async (name: string, options: StoreOptions) =>
+        (await import('./status/pause.js')).setPaused(verb, name, options, terminal),
+      );
+  }
+
   addRedisOption(program.command('demo'))
     .description('send rows to a strict local API, without and then with the limiter')
     .action(async (options: Pick<StoreOptions, 'redisUrl'>) => {
@@ -46,7 +67,7 @@ export async function runCommandLine(args: string[], terminal: Terminal): Promis
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
     if (!(error instanceof RowgateError)) throw error;
-    stderr.write(`rowgate: ${error.message}\n`);
+    stderr.write(`rowgate: ${printable(error.message)}\n`);
     return EXIT_BAD_INPUT;
   }
 }

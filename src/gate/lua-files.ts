@@ -3,8 +3,11 @@ import { join } from 'node:path';
 
 const filesIn = (folder: string, names: string[]) => names.map((name) => join(__dirname, folder, 'lua', `${name}.lua`));
 
+export const LEASE_FILES = filesIn('turn', ['leases']);
+
 const SLOT_FILES = [
-  ...filesIn('turn', ['leases', 'nudges']),
+  ...LEASE_FILES,
+  ...filesIn('turn', ['nudges']),
   ...filesIn('.', ['holds', 'blame']),
   ...filesIn('limiter', ['packing']),
   ...filesIn('shared', ['shared-limits', 'accounts', 'window-log', 'shared-budget', 'learning', 'shared-holds']),

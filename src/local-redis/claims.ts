@@ -58,6 +58,12 @@ export class Claim {
   }
 }
 
+/** Whether one of a folder's files is the claim of a live process that uses it. */
+export async function hasOwner(folder: string, files: string[]): Promise<boolean> {
+  const claims = files.filter((file) => file.startsWith('owner-'));
+  return (await Promise.all(claims.map((file) => isListening(join(folder, file))))).includes(true);
+}
+
 /**
  * Runs `work` while no other process does so in this folder. Each lays its claim before it looks for others, so two
  * can never both win. Both can lose, which is why a loser tries again after a random time.

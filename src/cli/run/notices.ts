@@ -7,14 +7,16 @@ import { localTime } from './wording';
 type Notice = [topic: string, text: string];
 
 export function limiterNotices(limiter: LimiterStatus): Notice[] {
-  const { stepId, held_until, held_reason, paused_lanes, paused_reason } = limiter;
+  const { stepId, held_until, held_reason, paused, paused_lanes, paused_reason } = limiter;
   const notices: Notice[] = [];
   if (held_until && held_reason) {
     // What follows the status is the reply's own text, which may differ for every row.
     const [status] = held_reason.split(':');
     notices.push([`${stepId} held by ${status}`, `${stepId} is held until ${localTime(held_until)}: ${held_reason}`]);
   }
-  if (paused_lanes > 0) {
+  if (paused && paused_reason === null) {
+    notices.push(['paused', 'This run has been paused. It waits for rowgate resume.']);
+  } else if (paused_lanes > 0) {
     const next = 'Its rows stay unsent. The run ends when the rows of the other keys are through.';
     notices.push([`${stepId} lane`, `Warning: ${stepId} paused a key's lane: ${paused_reason}\n${next}`]);
   }
@@ -25,7 +27,7 @@ export function sharedLimitNotices({ name, status }: SharedLimitData): Notice[] 
   const notices: Notice[] = [];
   if (status.warning) notices.push([`${name} warning`, `Warning: shared limit ${name}: ${status.warning}`]);
   if (status.paused) {
-    const text = `The shared limit ${name} is paused. The run waits until it is resumed, on the page or through the API.`;
+    const text = `The shared limit ${name} is paused. The run waits until it is resumed, on the page or with rowgate resume.`;
     notices.push([`${name} paused`, text]);
   }
   return notices;

@@ -1,4 +1,5 @@
-import { count, duration, printable, rate } from './wording';
+import { printable } from '../printable';
+import { count, duration, rate } from './wording';
 
 const PLAIN_LINE_EVERY_MS = 5000;
 const RATE_OVER_MS = 15_000;

@@ -3,9 +3,10 @@ import { ResultsCsv } from '../../files/results-csv';
 import { show } from '../../plugin/errors';
 import { own } from '../../plugin/values';
 import type { Job } from './job';
+import { printable } from '../printable';
 import type { RunOptions } from './run-options';
 import type { Sheet } from './sheet';
-import { count, plural, printable } from './wording';
+import { count, plural } from './wording';
 
 const ERROR_SHOWN_LENGTH = 300;
 

@@ -49,12 +49,16 @@ export async function watch(sheet: Sheet, progress: Progress, signal: AbortSigna
 
 /** Where only some keys' lanes are paused, rows of other keys may still be on their way, and the run waits for those. */
 function stuckLimiter(limiters: LimiterStatus[], runningRows: number): LimiterStatus | undefined {
-  const stuck = limiters.filter(({ paused, waiting, in_flight }) => paused && waiting > 0 && in_flight === 0);
+  // A limiter that a user has paused has no reason, and the run waits for its resume.
+  const stuck = limiters
+    .filter(({ paused, paused_reason }) => paused && paused_reason !== null)
+    .filter(({ waiting, in_flight }) => waiting > 0 && in_flight === 0);
   const areAllRowsStuck = stuck.reduce((sum, { waiting }) => sum + waiting, 0) >= runningRows;
   return stuck.find(({ paused_lanes }) => paused_lanes === 0 || areAllRowsStuck);
 }
 
-function describeWait({ held_until, next_release_at }: GateStatus): string | undefined {
+function describeWait({ paused, held_until, next_release_at }: GateStatus): string | undefined {
+  if (paused) return 'paused';
   if (held_until) return `held until ${localTime(held_until)}`;
   const isFar = next_release_at && Date.parse(next_release_at) - Date.now() > LONG_WAIT_MS;
   return isFar ? `next at ${localTime(next_release_at)}` : undefined;

@@ -29,8 +29,3 @@ export function localTime(iso: string, zone?: string): string {
   const time = DateTime.fromISO(iso, { locale: 'en-US', zone });
   return time.toFormat(time.hasSame(DateTime.now(), 'day') ? 'HH:mm:ss' : 'ccc yyyy-MM-dd HH:mm ZZZZ');
 }
-
-/** A destination's reply can hold escape codes, which a terminal would obey. Line breaks and tabs are kept. */
-export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
-}

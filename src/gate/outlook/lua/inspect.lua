@@ -152,6 +152,8 @@ local function survey(limiter)
   local mayBeDue = hasUnpausedRows and (unread.paused <= 0 or lastOfFirst ~= nil)
   unread.canMove = unread.paused < unread.lanes and (unread.flying > 0 or mayBeDue)
   local isPaused = rare.isPaused or (rare.pausedLanes or 0) > 0 and not canMove and not unread.canMove
+  -- A reason says that it paused itself. While a user's pause stands, that of a lane is not why the rows wait.
+  if rare.isPaused and not rare.pausedReason then reason = nil end
   return { read = read, unread = unread, pausedReason = reason, isPaused = isPaused }
 end
 

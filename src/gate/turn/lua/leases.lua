@@ -15,6 +15,8 @@ function leases.endOf(process) return tonumber(call('ZSCORE', KEY, process)) end
 
 function leases.isLive(process) return (leases.endOf(process) or 0) > realNow end
 
+function leases.live() return call('ZRANGEBYSCORE', KEY, realNow + 1, '+inf') end
+
 -- The processes of a group whose leases end between two times: a list of {process, endsAt}.
 function leases.ending(group, from, to)
   local found, all = {}, call('ZRANGEBYSCORE', KEY, from, to, 'WITHSCORES')
