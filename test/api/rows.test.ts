@@ -26,8 +26,8 @@ test('good rows are kept, and the others come back with all their errors', async
   ]);
   const common = { row_status: 'pending', created_at: expect.any(String), cells: {} };
   expect(await sheet.rows()).toEqual([
-    { ...common, row_id: added.row_ids[0], inputs: { 'Full Name': 'A' } },
-    { ...common, row_id: added.row_ids[1], inputs: { 'Full Name': 'E', n: '2' } },
+    { ...common, row_id: added.row_ids[0], row_number: 1, sent: false, inputs: { 'Full Name': 'A' } },
+    { ...common, row_id: added.row_ids[1], row_number: 2, sent: false, inputs: { 'Full Name': 'E', n: '2' } },
   ]);
 });
 

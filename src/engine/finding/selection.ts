@@ -130,7 +130,8 @@ export class Selection {
     const { context, chain, sets, ranges } = this;
     if (!this.selector.row_ids) {
       const accepts = (row: Row) => this.passesTests(row, signal);
-      return yield* walk(context, chain.id, from, { sets, ranges, accepts, signal });
+      yield* walk(context, chain.id, from, { sets, ranges, accepts, signal });
+      return;
     }
     const ids = await this.idsAmong(this.selector.row_ids, signal);
     yield* context.rows.parts(chain.id, from === 'first' ? ids : ids.reverse());

@@ -118,7 +118,7 @@ async function placeRunning(context: Context, chain: Chain, edited: Row): Promis
     dueAt: 0,
   };
 
-  for (const filter of outdated.filter((step) => chain.action(step).passes)) {
+  for (const filter of outdated.filter((step) => chain.action(step).passes !== undefined)) {
     const outcome = await runStep(context, chain, filter, row);
     if (outcome.type === 'fail') return toAgenda;
     if (outcome.type !== 'stop') continue;
