@@ -52,6 +52,7 @@ test.each<[object, object]>([
   [{ endpoint: `${HOST}/${UUID}` }, { endpoint: secret('ENDPOINT') }],
   [{ endpoint: `https://${RANDOM}.example.com` }, { endpoint: secret('ENDPOINT') }],
   [{ body: pair('accessToken', 'abc') }, { body: pair('accessToken', secret('ACCESSTOKEN')) }],
+  [{ body: pair('password', 'password') }, { body: pair('password', secret('PASSWORD')) }],
   [json({ auth: { user: 'ada' } }), json({ auth: { user: secret('USER') } })],
   [json({ pin: 1234 }), json({ pin: '{{secret.MY_CRM_PIN | number}}' })],
   [json({ data: '{"password": "abc"}' }), json({ data: `{"password": "${secret('PASSWORD')}"}` })],

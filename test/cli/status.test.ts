@@ -73,6 +73,7 @@ test('pause and resume take a workflow or a shared limit, and a resume tells of 
   await sheet.addRows(numberedRows(2));
   await until(async () => (await rowgate('status')).stdout.includes('paused, 2 waiting for a resume\n'), 'the rows');
 
+  expect((await rowgate('status')).stdout).toContain('"crm"\n  2 waiting for their own limiter');
   await rowgate('pause', 'crm');
   expect((await rowgate('resume', 'Leads')).stdout).toContain('still paused. To resume that: rowgate resume limit:crm');
   expect((await rowgate('status')).stdout).toContain('2 waiting for a resume of the shared limit crm');
@@ -97,6 +98,18 @@ test('a paused run waits for its resume, and is listed only while it is live', a
   await rowgate('resume', 'Test');
   expect([(await run.exited).code, job.sent()]).toEqual([0, numbers(3)]);
   expect((await status()).runs).toEqual([]);
+});
+
+test("a user's pause is not taken for the limiter's own, though a key's lane has paused itself", async () => {
+  const { build, destination, rowgate } = await setUp();
+  destination.replyWith(({ json }) =>
+    json.n === 0 ? { status: 429, body: { error: { code: 'insufficient_quota' } } } : {},
+  );
+  const sheet = await build('Leads', { ...HOURLY, key: '.n' });
+  await sheet.addRows([{ n: 1 }, { n: 1 }, { n: 0 }]);
+  await until(async () => (await rowgate('status')).stdout.includes('It has paused the rows of 1 key'), 'the lane');
+  await rowgate('pause', 'Leads');
+  expect(await sheet.steps[0].get('/limiter')).toMatchObject({ paused: true, paused_reason: null, paused_lanes: 1 });
 });
 
 test('with no server, the commands release no row and promise no time', async () => {

@@ -4,9 +4,10 @@ import { oneLine } from '../printable';
 import { count, duration, localTime, plural } from '../run/wording';
 import type { FlowStatus, LimiterLine, SharedLimitLine, Status } from './read-status';
 
-const WAITING_FOR: Record<WaitingFor | 'slot', string> = {
+const WAITING_FOR: Record<WaitingFor | 'slot' | 'limiter', string> = {
   gap: 'their turn',
   slot: 'a slot',
+  limiter: 'their own limiter',
   send_hours: 'sending hours',
   daily_limit: 'the daily limit',
   hold: 'a hold to end',

@@ -26,7 +26,8 @@ export type SharedLimitLine = SharedLimitStatus &
   Pick<GateStatus, 'next_release_at' | 'drains_at'> & {
     id: string;
     name: string;
-    waiting_for: 'paused' | 'hold' | 'slot' | null;
+    /** `limiter`: each member that has rows keeps them back itself, for instance because it is paused. */
+    waiting_for: 'paused' | 'hold' | 'slot' | 'limiter' | null;
   };
 
 export interface Status {
@@ -72,7 +73,9 @@ function sharedLimitLine({ name, status }: SharedLimitData, limiters: LimiterLin
   const areAllKnown = status.members.filter(({ waiting }) => waiting > 0).length <= members.length;
   const starts = members.flatMap(({ next_release_at }) => next_release_at ?? []).sort();
   const ends = members.flatMap(({ drains_at }) => drains_at ?? []).sort();
-  const cause = status.paused ? 'paused' : status.held_until ? 'hold' : 'slot';
+  const wantsSlot =
+    !areAllKnown || members.some(({ waiting_for }) => waiting_for === 'shared_limit' || waiting_for === 'gap');
+  const cause = status.paused ? 'paused' : status.held_until ? 'hold' : wantsSlot ? 'slot' : 'limiter';
   return {
     id: sharedLimitId(name),
     name,

@@ -41,7 +41,7 @@ class NewSecrets {
         this.byToken.set(token, `{{secret.${secret}}}`);
         const message =
           `${place}: ${name === input ? input : `${name} in ${input}`} has typed text that may be a token, so the ` +
-          `file has {{secret.${secret}}} in its place. Set ROWGATE_SECRET_${secret} to that text.`;
+          `file has {{secret.${secret}}} in its place. Set ROWGATE_SECRET_${secret} to the text that it replaces.`;
         this.warnings.push({ field: 'steps', code: 'token_replaced', message });
       }
       return this.byToken.get(token)!;
@@ -114,13 +114,24 @@ function replaceInInput(value: unknown, field: string, { type }: InputDefinition
   };
 }
 
+/** The name of a header or a parameter takes no reference, so it stays. */
+function replaceCopiesIn(value: unknown, secrets: NewSecrets): unknown {
+  if (typeof value === 'string') return secrets.replaceCopies(value);
+  if (Array.isArray(value)) return value.map((item) => replaceCopiesIn(item, secrets));
+  if (!isRecord(value)) return value;
+  const isName = (key: string) => key === 'name' && 'value' in value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, isName(key) ? item : replaceCopiesIn(item, secrets)]),
+  );
+}
+
 export function withoutTokens(original: FileParts, chain: Chain): { file: Values; warnings: Problem[] } {
   const file = structuredClone(original);
   const secrets = new NewSecrets(chain);
   const steps = chain.steps.map((step, index) => {
     const { makesCall, inputs: definitions } = chain.action(step);
     const sent = Object.entries(definitions).filter(
-      ([field, { type, references }]) => makesCall && references && SENT_TYPES.includes(type) && field in step.inputs,
+      ([field, input]) => makesCall && 'references' in input && SENT_TYPES.includes(input.type) && field in step.inputs,
     );
     return { step: file.steps[index]!, place: stepPlace(index, step.actionId), sent };
   });
@@ -141,8 +152,7 @@ export function withoutTokens(original: FileParts, chain: Chain): { file: Values
   };
   for (const { step, place, sent } of steps) {
     for (const [field, value] of Object.entries(step.inputs)) {
-      if (sent.some(([name]) => name === field))
-        step.inputs[field] = mapStrings(value, (text) => secrets.replaceCopies(text));
+      if (sent.some(([name]) => name === field)) step.inputs[field] = replaceCopiesIn(value, secrets);
       else warnIfLeft('steps', `${place}: ${field}`, value);
     }
     warnIfLeft('steps', `${place}: run_if`, step.run_if);
