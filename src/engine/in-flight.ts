@@ -1,5 +1,5 @@
 /** A row's record learns of a release only after its call has left, so whatever must not meet a call asks the limiter. */
-import { asList, type Effect } from '../store/store';
+import type { Effect } from '../store/store';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import { hasOpenCall, isFinished, type Row, type Step, type Stored } from './model';
@@ -25,10 +25,24 @@ export async function findInFlight(context: Context, chain: Chain, rows: Stored<
     if (hasOpenCall(row) || (wasAskedToStop && (await isStopping(context, chain, id)))) found.add(id);
     else if (guard) asked.push({ id, guard });
   }
-  if (asked.length === 0) return found;
-  const holds = asList(await context.call<boolean[]>('guards.ask', { guards: asked.map(({ guard }) => guard) }));
-  for (const [place, { id }] of asked.entries()) if (!holds[place]) found.add(id);
+  for (const [id, holds] of await ask(context, asked)) if (!holds) found.add(id);
   return found;
+}
+
+/** The ids of those rows that have had a flight of which nothing was saved, so that their call may have left. */
+export async function findCutOff(context: Context, chain: Chain, rows: Stored<Row>[]): Promise<string[]> {
+  const asked = rows.flatMap(({ value: row }) => {
+    const limiter = limiterOf(chain, row);
+    if (!limiter || isFinished(row.cells[limiter.id])) return [];
+    return { id: row.id, guard: context.gateOf(limiter).hasReturned(chain.keyOf(limiter.id), row.id) };
+  });
+  return (await ask(context, asked)).flatMap(([id, holds]) => (holds ? id : []));
+}
+
+async function ask(context: Context, asked: { id: string; guard: Effect }[]): Promise<[string, boolean][]> {
+  if (asked.length === 0) return [];
+  const holds = await context.call<boolean[]>('guards.ask', { guards: asked.map(({ guard }) => guard) });
+  return asked.map(({ id }, place) => [id, holds[place]!]);
 }
 
 async function isStopping(context: Context, chain: Chain, id: string): Promise<boolean> {

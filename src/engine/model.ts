@@ -109,10 +109,10 @@ export interface Row {
   sentInBatch?: string;
   /** One of its calls was accepted or may have arrived. Nothing takes this back. Read it with `hasBeenSent`. */
   wasSent?: true;
-  /** It is pending with the results of its last run, and its next run begins at the first step. */
+  /** It is pending with the results of its last run, which its next run replaces: all, or those of `onlySteps`. */
   startsOver?: true;
-  /** The row as it was before it was started again, until one of the new calls has had an effect. */
-  earlier?: Pick<Row, 'status' | 'cells' | 'rounds' | 'onlySteps' | 'startsOver'>;
+  /** What the row had before it was started again, until one of the new calls has had an effect. */
+  earlier?: Pick<Row, 'cells' | 'rounds'>;
 }
 
 /** A record, and the token that its next save must present. */
@@ -159,12 +159,9 @@ export function atRest(row: Row, status: Exclude<RowStatus, 'running'>): Row {
   });
 }
 
-/**
- * A later run goes on from the first step that the row has not finished. A rerun that has sent nothing is taken back,
- * or the next run would send again, unasked, a row that was complete.
- */
+/** A later run goes on from the first step that the row has not finished. A rerun that has sent nothing begins anew. */
 export function stopped(row: Row): Row {
   const pending = atRest(row, 'pending');
   if (!row.earlier || row.sentInBatch) return pending;
-  return { ...pending, rounds: undefined, onlySteps: undefined, ...row.earlier };
+  return { ...pending, rounds: undefined, ...row.earlier, startsOver: true };
 }

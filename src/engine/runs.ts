@@ -3,8 +3,9 @@ import type { Effect } from '../store/store';
 import { FIRST_ROWS } from './adding/add-rows';
 import type { Chain } from './chain';
 import type { Context } from './context';
+import { asReleased, findCutOff } from './in-flight';
 import { isInAll, sizeOf, withStatus } from './labels';
-import { hasOpenCall, stopped, type Row, type Stored } from './model';
+import { hasOpenCall, isFinished, stopped, type Row, type Stored } from './model';
 import { fromFailedStep, hasReached, hasUnknownOutcome, startedAgain } from './step-again';
 import { baselineOf, saving } from './store/records';
 import { type Parts, type Run } from './store/row-store';
@@ -92,9 +93,7 @@ export class Runs {
     const { rows } = this.context;
     const parts = rowIds ? rows.parts(workflowId, rowIds) : rows.scan(workflowId, 'first', [AT_REST]);
     return this.start(chain, run, parts, (row) =>
-      row.status !== 'running' && hasReached(chain, step, row)
-        ? { ...startedAgain(row, onlySteps), onlySteps }
-        : undefined,
+      row.status !== 'running' && hasReached(chain, step, row) ? startedAgain({ ...row, onlySteps }) : undefined,
     );
   }
 
@@ -116,8 +115,15 @@ export class Runs {
     const chain = await this.context.chain(workflowId);
     const { rows } = this.context;
     await this.context.call('run.stop', { sheet: workflowId });
-    const running = rows.scan(workflowId, 'last', [withStatus('running')]);
-    return rows.update(workflowId, running, (stored) => {
+    const cutOff = new Set<string>();
+    async function* running(context: Context) {
+      for await (const part of rows.scan(workflowId, 'last', [withStatus('running')])) {
+        for (const id of await findCutOff(context, chain, part)) cutOff.add(id);
+        yield part;
+      }
+    }
+    return rows.update(workflowId, running(this.context), (stored) => {
+      const before = baselineOf(stored);
       const row = stored.value;
       const limiter = chain.steps.find((step) => step.id === row.atLimiter);
       if (row.status !== 'running') return undefined;
@@ -126,8 +132,9 @@ export class Runs {
         : undefined;
       const guard = limiter ? this.context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id) : isNotInHand;
       // The guard lets this be saved only if no process has the row.
-      keepIdOfCutOffCall(chain, row);
-      return saving(workflowId, stopped(row), baselineOf(stored), { guard, asksToStop: true });
+      const last = cutOff.has(row.id) && limiter && !isFinished(row.cells[limiter.id]) ? asReleased(chain, row) : row;
+      keepIdOfCutOffCall(chain, last);
+      return saving(workflowId, stopped({ ...last, cells: row.cells }), before, { guard, asksToStop: true });
     });
   }
 

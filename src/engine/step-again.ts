@@ -15,10 +15,9 @@ export function withoutCells(row: Row, stepIds: string[]): Row {
 }
 
 /** For a rerun. The row keeps its results, to show while it waits and to have back if it is stopped. */
-export function startedAgain(row: Row, stepIds = Object.keys(row.cells)): Row {
-  const { status, cells, rounds, onlySteps, startsOver } = row;
-  const earlier = { status, cells, rounds, onlySteps, startsOver };
-  return { ...withoutCells(row, stepIds), earlier, startsOver: undefined };
+export function startedAgain(row: Row): Row {
+  const earlier = { cells: row.cells, rounds: row.rounds };
+  return { ...withoutCells(row, row.onlySteps ?? Object.keys(row.cells)), earlier, startsOver: undefined };
 }
 
 /** Completed cells are kept. Conditions are judged again, as they may read what the failed step gives this time. */

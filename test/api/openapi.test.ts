@@ -83,6 +83,12 @@ test('a walk over every documented route sends and gets what its schemas say', a
   await call('POST', `${S}/inputs`, [{ ...N_COLUMN, unique: true }]);
   await call('POST', `${S}/rows`, { rows: numberedRows(4), import: { import_id: 'n', total_rows: 9, offset: 0 } });
   await call('GET', `${S}/imports`);
+  await call('GET', `${S}/imports/{import_id}`);
+  await call('PATCH', `${S}/imports/{import_id}`, { dismissed: true });
+  ids.row_id = row_ids[0];
+  await call('PATCH', `${S}/rows/{row_id}`, { inputs: { n: 10 } });
+  await call('POST', `${S}/rows`, { rows: numberedRows(2), on_duplicate: 'update', dry_run: true });
+  await call('POST', `${S}/rows/count`, { sent: false });
   await call('POST', `${S}/rows/list`, { search: '3', filters: [{ variable: 'n', operator: 'is', values: [3] }] });
   await call('DELETE', `${S}/imports/{import_id}`);
   await call('GET', `${S}/failures`);
@@ -106,7 +112,14 @@ test('every route wants the key, refuses an unknown key in its body, and knows a
   const { url, api, operations } = await openApi();
   const { id } = await api.build({ columns: ['n'], steps: [{ action_id: 'rate_limiter' }] });
   const pathOf = (path: string, id: string) =>
-    fill(path, { workflow_id: id, sheet_id: id, action_instance_id: 'rate_limiter_1', import_id: 'n', name: 'n' });
+    fill(path, {
+      workflow_id: id,
+      sheet_id: id,
+      action_instance_id: 'rate_limiter_1',
+      import_id: 'n',
+      row_id: id,
+      name: 'n',
+    });
   const bodies: Record<string, unknown> = {
     inputs: [],
     add: { action_id: 'filter' },
@@ -115,19 +128,21 @@ test('every route wants the key, refuses an unknown key in its body, and knows a
     notes: { note: '' },
     preview: { row_id: id },
     rows: { rows: [{}] },
+    '{row_id}': { inputs: {} },
     delete: { row_ids: [] },
     run: { first_10: true },
   };
 
   expect(operations.length).toBeGreaterThan(25);
   for (const { method, path } of operations) {
+    bodies['{import_id}'] = method === 'PATCH' ? { dismissed: true } : undefined;
     expect((await fetch(`${url}/api/v1${pathOf(path, id)}`, { method })).status).toBe(401);
     const body =
       method === 'GET' ? undefined : path === `${A}/run` ? { row_ids: [id] } : bodies[path.split('/').at(-1)];
     if (path.startsWith(W)) expectFailure(await api.request(method, pathOf(path, randomUUID()), body), 404, 'workflow');
     if (method === 'GET') continue;
-    const unknown = { dry_run: true };
+    const unknown = { trial: true };
     const answer = await api.request(method, pathOf(path, id), Array.isArray(body) ? [unknown] : unknown);
-    expect(expectFailure(answer, 400)).toContain('dry_run:unknown_field');
+    expect(expectFailure(answer, 400)).toContain('trial:unknown_field');
   }
 });

@@ -173,3 +173,24 @@ test('on SIGTERM calls in flight finish, another process goes on, and nothing re
   expect(new Set(limited.calls.map(servers.makerOf)).size).toBe(2);
   expect(sorted(unlimited.calls)).toEqual(range(5));
 });
+
+test('a row whose call left just before a crash cannot be edited, and counts as sent after a stop', async () => {
+  useLease(SHORT_LEASE_MS);
+  const servers = fleet();
+  const first = await servers.start();
+  const chain = await chainTo(first.api, [paced({ requests: '1', per: 'hour' })], () => {
+    first.signal('SIGKILL');
+    return 'hang';
+  });
+  const [id] = await chain.sheet.addRows([{ n: 0 }], 'none');
+  // The answer to this may die with the process.
+  await chain.sheet.post('/run-all').catch(() => {});
+  await chain.received(1);
+
+  const sheet = (await servers.start()).api.sheet(chain.sheet.id);
+  await until(async () => (await sheet.step('rate_limiter_1').get('/limiter')).waiting === 1, 'the row to return');
+  expect((await sheet.request('PATCH', `/rows/${id}`, { inputs: { n: 1 } })).status).toBe(409);
+  expect(await sheet.post('/rows/delete', { sent: false })).toEqual({ rows_deleted: 0 });
+  await sheet.post('/stop');
+  expect(await sheet.rows()).toMatchObject([{ row_status: 'pending', sent: true }]);
+});

@@ -48,3 +48,18 @@ test('a row that still waits counts, whatever the order of its columns', async (
   job.write('rows.csv', 'Name,Note,Row Number\nBo,,2\nAdah,,1\n');
   expect(await job.run()).toMatchObject({ code: 2, stderr: expect.stringContaining("1 of this file's 2 rows") });
 });
+
+test('a row that was refused does not count until it is retried, and a run still leaves out what it did', async () => {
+  const job = await jobOf();
+  job.destination.replyWith(() => ({ status: 422 }));
+  await job.send('xyz');
+  job.destination.replyWith(() => {});
+  expect((await job.send('x')).code).toBe(0);
+  expect((await job.send('ax', '--only-new')).stderr).toContain('left out 2 rows');
+  await job.send('ay', '--only-new');
+  expect(job.arrived()).toBe('ab' + 'xyz' + 'x' + 'y');
+
+  await job.send('xyz', '--retry-failed');
+  expect((await job.send('z')).code).toBe(2);
+  expect((await job.send('ay')).stderr).toContain('left out 1 row');
+});

@@ -1,10 +1,12 @@
 /** Without `unique_by`, each file is a run of its own. This keeps a row that comes again from being sent unasked. */
 import { digestOf } from '../../engine/adding/digest';
+import { readCounted, writeCounted } from '../../engine/finding/counted';
 import { slug } from '../../plugin/slug';
-import { toText, type Values } from '../../plugin/values';
+import { chunks, toText, type Values } from '../../plugin/values';
 import type { Job } from './job';
 import { findRun } from './prepare';
 import { rowsOf } from './rows-file';
+import type { Sheet } from './sheet';
 import { count, plural } from './wording';
 import { badFile } from './workflow-file';
 
@@ -19,7 +21,7 @@ export function rowDigest(values: Values): string {
   return digestOf(cells.filter(([, text]) => text !== '').sort());
 }
 
-/** The places in the file, from 0, of the rows that another file had first. */
+/** The places in the file, from 0, of the rows that another file has sent, or still has waiting. */
 async function knownRows({ rows, name, signal }: Job): Promise<Set<number>> {
   const known = new Set<number>();
   const digests: string[] = [];
@@ -34,6 +36,43 @@ async function knownRows({ rows, name, signal }: Job): Promise<Set<number>> {
   return known;
 }
 
+/** A run goes on by counting its rows, so it must leave out the same ones whatever other files have done since. */
+function leftOutBefore(stored: string, rowCount: number): Set<number> {
+  const { has } = readCounted(stored);
+  const places = new Set<number>();
+  for (let place = 0; place < rowCount; place++) if (has(place + 1)) places.add(place);
+  return places;
+}
+
+export function noteChoice(job: Job): Promise<void> {
+  const { leftOut } = job.rows;
+  return job.noteName(job.choice, leftOut && writeCounted([...leftOut].map((place) => place + 1)));
+}
+
+/** Before `--retry-failed` starts them. */
+export async function noteFailedRows({ name }: Job, sheet: Sheet): Promise<void> {
+  for await (const rows of sheet.pages({ row_status: ['has_failures'] })) {
+    await sheet.patiently(() => name.noteRows(rows.map(({ inputs }) => rowDigest(inputs))));
+  }
+}
+
+/** A row that has finished with nothing sent, as after a refusal, is free to come again in another file. */
+export async function forgetUnsentRows({ name }: Job, sheet: Sheet): Promise<void> {
+  const unsent = new Set<string>();
+  for await (const rows of sheet.pages({ sent: false, row_status: ['complete', 'has_failures'] })) {
+    for (const { inputs } of rows) unsent.add(rowDigest(inputs));
+  }
+  if (unsent.size === 0) return;
+  // The file may have the same row twice.
+  for await (const rows of sheet.pages()) {
+    for (const { inputs, sent, row_status } of rows) {
+      if (sent || row_status === 'pending' || row_status === 'running') unsent.delete(rowDigest(inputs));
+    }
+  }
+  for (const digests of chunks([...unsent], DIGESTS_PER_SCRIPT))
+    await sheet.patiently(() => name.noteRows(digests, false));
+}
+
 /** Gives the job with the rows that it is to take, or throws if the user must choose. A run keeps its first choice. */
 export async function heedEarlierFiles(job: Job): Promise<Job> {
   const { rows, options, known, progress } = job;
@@ -44,7 +83,7 @@ export async function heedEarlierFiles(job: Job): Promise<Job> {
   if (!known || sendsAll) return { ...job, choice: 'all' };
   if (!isStored && (known.area || !known.hasFiles)) throw badFile(job.workflow.path, [CANNOT_TELL]);
 
-  const leftOut = await knownRows(job);
+  const leftOut = isStored && known.leftOut ? leftOutBefore(known.leftOut, rows.rowCount) : await knownRows(job);
   if (leftOut.size === 0) return { ...job, choice: 'all' };
   if (!isStored && !options.onlyNew) {
     throw badFile(rows.path, [

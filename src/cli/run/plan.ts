@@ -1,6 +1,7 @@
 /** What the command is about to do. Nothing here changes anything. */
 import type { NodeView } from '../../engine/views';
 import { show } from '../../plugin/errors';
+import { findChanges, type Changes } from './changed-rows';
 import { FileRows } from './file-rows';
 import type { Job, UniqueColumn } from './job';
 import { chainOf } from './prepare';
@@ -14,6 +15,8 @@ export interface Plan {
   kept?: Sheet;
   rowsToSend: number;
   messages: string[];
+  /** With `unique_by`, the rows that this file changes. */
+  changes?: Changes;
 }
 
 export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise<Plan> {
@@ -48,13 +51,19 @@ async function planNewRows(job: Job, steps: NodeView[], kept: Sheet, unique: Uni
   const added = unique.digests.length - known.rowIds.length;
   const waiting = whole.total_count - finishedCount(whole);
   const retried = await retriedCount(job, known);
-  const rowsToSend = added + waiting + retried;
-  if (rowsToSend === 0) return finished(kept, storedChain, steps);
+  const changes = known.rowIds.length > 0 ? await findChanges(job, kept, unique) : undefined;
+  const withChanges = (plan: Plan) => ({
+    ...plan,
+    changes,
+    messages: [...plan.messages, ...(changes?.messages ?? [])],
+  });
+  const rowsToSend = added + waiting + retried + (changes?.goingAgain ?? 0);
+  if (rowsToSend === 0) return withChanges(finished(kept, storedChain, steps));
   refuseOtherChain(job, storedChain, steps, plural(finishedCount(whole), 'row'));
 
   const howMany = `${count(added)} of this file's ${plural(unique.digests.length, 'row')} ${added === 1 ? 'is' : 'are'} new`;
   const ahead = waiting > 0 ? ` First, ${plural(waiting, 'row')} still waiting.` : '';
-  return { kept, rowsToSend, messages: [`Going on: ${howMany} by ${show(unique.name)}.${ahead}`] };
+  return withChanges({ kept, rowsToSend, messages: [`Going on: ${howMany} by ${show(unique.name)}.${ahead}`] });
 }
 
 async function retriedCount({ options }: Job, sheet: Sheet): Promise<number> {

@@ -13,6 +13,8 @@ export interface KnownName {
   hasFiles: boolean;
   /** What was chosen when the present file was first run. */
   choice?: Choice;
+  /** Under `only-new`, the rows that it left out then: see earlier-files.ts. */
+  leftOut?: string;
 }
 
 /**
@@ -37,15 +39,16 @@ export class RunName {
     return (await this.call<KnownName | false>('name.read')) || undefined;
   }
 
-  async note(area?: Area, choice?: Choice): Promise<void> {
-    await this.call('name.note', { area, choice });
+  async note(area?: Area, choice?: Choice, leftOut?: string): Promise<void> {
+    await this.call('name.note', { area, choice, leftOut });
   }
 
-  async noteRows(digests: string[]): Promise<void> {
-    await this.call('name.noteRows', { digests });
+  /** `isSending`: the present file has sent these rows, or may yet. */
+  async noteRows(digests: string[], isSending = true): Promise<void> {
+    await this.call('name.noteRows', { digests, isSending });
   }
 
-  /** The places in `digests` of the rows that another file had first. */
+  /** The places in `digests` of the rows that another file has sent, or still has waiting. */
   async amongOtherFiles(digests: string[]): Promise<number[]> {
     return asList(await this.call<number[]>('name.amongOtherFiles', { digests }));
   }

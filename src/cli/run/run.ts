@@ -4,10 +4,11 @@ import { RowgateError, show } from '../../plugin/errors';
 import { slug } from '../../plugin/slug';
 import { exitCodeFor } from '../stop-signal';
 import type { Terminal } from '../terminal';
+import { applyChanges } from './changed-rows';
 import { chainProblems, withCheckedSteps } from './check';
 import type { RunOptions } from './run-options';
 import { describeRun } from './dry-run';
-import { heedEarlierFiles } from './earlier-files';
+import { forgetUnsentRows, heedEarlierFiles, noteChoice, noteFailedRows } from './earlier-files';
 import { FileRows } from './file-rows';
 import { checkTypes } from './input-types';
 import type { Job } from './job';
@@ -132,14 +133,14 @@ async function send(job: Job): Promise<number> {
     if (!(await uniqueNameOf(stored))) await checkedPlan(job, steps, stored);
     await takeOver(job, stored, unique);
   }
-  const { kept, rowsToSend, messages, problems } = await checkedPlan(job, steps, stored);
+  const { kept, rowsToSend, messages, problems, changes } = await checkedPlan(job, steps, stored);
   for (const { message } of problems) progress.say(`Warning: ${message}`);
   for (const message of messages) progress.say(message);
   if (rowsToSend > 0) await getTokens(job, steps);
 
   if (options.restart) await forgetFileRun(job);
   // The choice goes first, since a run that is stored with none takes every row.
-  if (!unique) await job.noteName(job.choice);
+  if (!unique) await noteChoice(job);
   const sheet = kept ?? (await createRun(engine, workflow.name, steps, rows, signal));
   if (unique && !kept) await makeUnique(sheet, rows, unique);
   if (unique) await job.noteName();
@@ -148,6 +149,7 @@ async function send(job: Job): Promise<number> {
     await declareLimits(engine, workflow, progress);
     await applyTypes(job, sheet);
     await applySteps(sheet, steps);
+    await applyChanges(job, sheet, changes);
     await queueStoredRows(job, sheet);
     for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {
       if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId, { keepsHolds: true });
@@ -160,8 +162,9 @@ async function send(job: Job): Promise<number> {
       return error.message;
     });
     progress.clear();
-  }
+  } else await applyChanges(job, sheet, changes);
 
+  if (!unique) await forgetUnsentRows(job, sheet);
   const ours = unique ? await FileRows.of(job, sheet, unique) : sheet;
   let isWritten = true;
   const texts = results(ours, rows.columnNames, options.format);
@@ -183,6 +186,7 @@ async function send(job: Job): Promise<number> {
 async function queueStoredRows(job: Job, sheet: Sheet): Promise<void> {
   const { engine, unique, options } = job;
   if (options.retryFailed) {
+    if (!unique) await noteFailedRows(job, sheet);
     const row_ids = unique && (await FileRows.of(job, sheet, unique)).rowIds;
     await engine.runs.runFailed(sheet.id, { row_ids, skip_may_have_arrived: !options.retryUnknown });
   }

@@ -24,7 +24,7 @@ export interface Session {
   /** Set if a run has had this name before. */
   known?: KnownName;
   /** Remembers the name, and with `unique_by` that this is its run. */
-  noteName(choice?: Choice): Promise<void>;
+  noteName(choice?: Choice, leftOut?: string): Promise<void>;
   /** Set if the run has `unique_by`, and another may be stored under its name and this very file. */
   openFileRun?: () => Promise<Pick<Session, 'engine' | 'isUnread'>>;
 }
@@ -70,7 +70,7 @@ export async function withSession<T>(
       ...(await open(place)),
       name,
       known,
-      noteName: (choice) => name.note(isByName ? place.area : undefined, choice),
+      noteName: (choice, leftOut) => name.note(isByName ? place.area : undefined, choice, leftOut),
       openFileRun: hasFileRun ? () => open(filePlace) : undefined,
     });
   } catch (error) {

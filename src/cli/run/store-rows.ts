@@ -47,12 +47,12 @@ async function* storeBatches(job: Job, sheet: Sheet): AsyncGenerator<number, voi
 async function* importRest(job: Job, sheet: Sheet): AsyncGenerator<number, void> {
   const { engine, rows, unique } = job;
   // Each add is atomic and in order, so the number stored says where to go on. With `unique_by` the sheet holds other
-  // files too, and itself passes over the rows that it has.
+  // files too, and itself passes over the rows that it has. Those have taken their new values already.
   const countStored = async () => (unique ? 0 : (await sheet.summary()).total_count);
   const first = await countStored();
   const whole = { import_id: randomUUID(), total_rows: rows.rowCount - first };
   let offset = 0;
-  for await (const batch of batchesFrom(job, first)) {
+  for await (const batch of inBatches(rowsFrom(job, first))) {
     const { rejected } = await sheet.patiently(async () => {
       if (offset === 0 && (await countStored()) !== first) throw new RowgateError('conflict', 'The count has changed.');
       if (!unique) await job.name.noteRows(batch.map(rowDigest));
@@ -65,12 +65,15 @@ async function* importRest(job: Job, sheet: Sheet): AsyncGenerator<number, void>
   }
 }
 
-async function* batchesFrom({ rows }: Job, first: number): AsyncGenerator<Values[]> {
+async function* rowsFrom({ rows }: Job, first: number): AsyncGenerator<Values> {
   if (first >= rows.rowCount) return;
-  let batch: Values[] = [];
-  let [length, index] = [0, 0];
-  for await (const { values } of rowsOf(rows)) {
-    if (index++ < first) continue;
+  let index = 0;
+  for await (const { values } of rowsOf(rows)) if (index++ >= first) yield values;
+}
+
+export async function* inBatches(rows: AsyncIterable<Values>): AsyncGenerator<Values[]> {
+  let [batch, length]: [Values[], number] = [[], 0];
+  for await (const values of rows) {
     if (batch.length >= BATCH.rows || length >= BATCH.length) {
       yield batch;
       [batch, length] = [[], 0];
@@ -78,5 +81,5 @@ async function* batchesFrom({ rows }: Job, first: number): AsyncGenerator<Values
     batch.push(values);
     length += JSON.stringify(values).length;
   }
-  yield batch;
+  if (batch.length > 0) yield batch;
 }

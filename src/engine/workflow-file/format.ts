@@ -4,11 +4,19 @@ import { checkLimitName } from '../../gate/shared/settings';
 import { invalidValue, MAX_PROBLEMS, problemsOf, refusal, refuseIfAny, show, type Problem } from '../../plugin/errors';
 import { validatorOf } from '../../plugin/validate';
 import { isRecord, own, type Values } from '../../plugin/values';
-import { COLUMN_TYPES, MAX_COLUMN_NAME_LENGTH, MAX_COLUMNS, MAX_KEEP_DAYS, MAX_STEPS, type Column } from '../views';
+import {
+  COLUMN_TYPES,
+  MAX_COLUMN_NAME_LENGTH,
+  MAX_COLUMNS,
+  MAX_KEEP_DAYS,
+  MAX_STEPS,
+  ON_DUPLICATE,
+  type Column,
+  type OnDuplicate,
+} from '../views';
 
 const MAX_SHARED_LIMITS = 100;
 const SHAPE = '{"name": "...", "steps": [{"action_id": "...", "inputs": {...}}]}';
-const ON_DUPLICATE = ['skip', 'update', 'resend'] as const;
 
 export interface StepSpec {
   id: string;
@@ -23,7 +31,7 @@ export interface WorkflowSpec {
   /** Undefined if the file does not list its inputs. */
   columns?: Column[];
   uniqueBy?: string;
-  onDuplicate?: (typeof ON_DUPLICATE)[number];
+  onDuplicate?: OnDuplicate;
   keepFinishedDays?: number;
   steps: StepSpec[];
   sharedLimits: Map<string, Declaration>;

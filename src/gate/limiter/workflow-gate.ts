@@ -49,6 +49,10 @@ export class WorkflowGate implements Gate {
     return ['limiter.isAsSaved', { id, rowId, ...saved }];
   }
 
+  hasReturned(id: string, rowId: string): Effect {
+    return ['limiter.hasReturned', { id, rowId }];
+  }
+
   amend(id: string, rowId: string, now: Parameters<Gate['amend']>[2]): Effect {
     return ['limiter.amend', { id, rowId, ...now, lane: laneOf(now.lane) }];
   }

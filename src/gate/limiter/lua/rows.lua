@@ -166,6 +166,13 @@ ops['limiter.isAsSaved'] = function(args)
   return args.wasInBatch or not (row.together and row.together.sentAt)
 end
 
+-- {id, rowId}
+ops['limiter.hasReturned'] = function(args)
+  local limiter = limiters.read(args.id)
+  local row = limiter and limiters.readRow(limiter, args.rowId)
+  return row and row.releasedAt ~= nil
+end
+
 -- {id, rowId, lane, cost?, zone?, isFree?, ahead?}. See `Gate.amend`.
 ops['limiter.amend'] = function(args)
   local limiter = limiters.edit(args.id)
