@@ -23,7 +23,7 @@ const common = {
   testMatch: ['**/*.test.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // TypeScript wants `import()` to name the built file, and tests run the source.
-  moduleNameMapper: { '^\\./(run/run|status/status|status/pause)\\.js$': './$1' },
+  moduleNameMapper: { '^\\./(run/run|status/status|status/pause|workbook/read-workbook)\\.js$': './$1' },
   setupFilesAfterEnv: ['<rootDir>/test/support/hooks.ts'],
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',

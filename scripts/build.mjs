@@ -21,6 +21,7 @@ buildSync({
   loader: { '.html': 'copy', '.svg': 'copy' },
   alias: { 'csv-parse': 'csv-parse/browser/esm', 'csv-stringify/sync': 'csv-stringify/browser/esm/sync' },
   bundle: true,
+  splitting: true,
   minify: true,
   format: 'esm',
   logLevel: 'warning',

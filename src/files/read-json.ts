@@ -3,33 +3,33 @@ import { show } from '../plugin/errors';
 import { numberOrText } from '../plugin/long-numbers';
 import { isRecord, MAX_NESTING, MAX_ROW_BYTES } from '../plugin/values';
 import type { Piece } from './decode';
+import { depthChange, isWrapped, Wrapper } from './json-wrapper';
+import type { ReadOptions } from './read-options';
+import { inputsOfResult, leftOutNotice } from './result-columns';
 import { ColumnNames, RowsFileError, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
 
 /** Indentation and escapes make a row's text longer than the row. Reading stops here, to bound memory. */
 const MAX_ROW_TEXT_LENGTH = 8 * MAX_ROW_BYTES;
 const SHAPE = 'Save the rows as a list of objects, [{"name": "Ada"}, …], or as one object on each line.';
 
-/** Reads a list of objects, or objects one after another as in JSON Lines. */
-export async function* readJson(batches: AsyncIterable<Piece[]>, fileName: string): AsyncGenerator<FileRow> {
-  const reader = new JsonRows();
-  let count = 0;
-  let first: FileRow | undefined;
+/** Reads a list of objects, alone or inside one object, or objects one after another as in JSON Lines. */
+export async function* readJson(
+  batches: AsyncIterable<Piece[]>,
+  sample: string,
+  fileName: string,
+  options: ReadOptions,
+): AsyncGenerator<FileRow[]> {
+  const reader = new JsonRows(!/\.(jsonl|ndjson)$/i.test(fileName) && isWrapped(sample), options);
   for await (const pieces of batches) {
     for (const piece of pieces) reader.write(piece);
-    for (const row of reader.ready.splice(0)) {
-      // The first object waits for a second: alone in the file, it may be a wrapper around the real rows.
-      if (++count === 1) first = row;
-      else yield* count === 2 ? [first!, row] : [row];
-    }
+    yield reader.ready.splice(0);
   }
   reader.end();
-  if (!first || count > 1) return;
-
-  const wrapped = Object.entries(first.values).find(([, value]) => Array.isArray(value) && isRecord(value[0]));
-  if (wrapped && !reader.sawList && !/\.(jsonl|ndjson)$/i.test(fileName)) {
-    throw new RowsFileError(first.line, `the file is one object, with a list under ${show(wrapped[0])}. ${SHAPE}`);
-  }
-  yield first;
+  if (reader.wrapper)
+    options.onNotice?.(
+      `The rows are the list under ${show(reader.wrapper.listName)}. The rest of the file is left out.`,
+    );
+  if (reader.resultKeys) options.onNotice?.(leftOutNotice(reader.resultKeys));
 }
 
 /** Keeps as text a number that a double would change, such as a 19-digit id. */
@@ -42,7 +42,9 @@ class ExactTokenizer extends Tokenizer {
 /** The library checks the grammar and builds the values. This follows its tokens for lines, depth and keys. */
 class JsonRows {
   readonly ready: FileRow[] = [];
-  sawList = false;
+  readonly wrapper: Wrapper | undefined;
+  /** What was left out, if the rows are results. */
+  resultKeys: string[] | undefined;
   private readonly tokenizer = new ExactTokenizer();
   private readonly columns = new ColumnNames();
   private parser: TokenParser | undefined;
@@ -52,8 +54,16 @@ class JsonRows {
   private inList = false;
   private row = { line: 1, keys: [] as string[], textLength: 0 };
 
-  constructor() {
-    this.tokenizer.onToken = (token) => this.take(token);
+  constructor(
+    hasWrapper: boolean,
+    private readonly options: ReadOptions,
+  ) {
+    const wrapper = (this.wrapper = hasWrapper ? new Wrapper((info) => this.take(info)) : undefined);
+    this.tokenizer.onToken = (info) => {
+      if (!wrapper) return this.take(info);
+      wrapper.take(info, this.line);
+      if (!wrapper.isInList) this.row.textLength = 0;
+    };
   }
 
   write({ line, text }: Piece): void {
@@ -76,7 +86,7 @@ class JsonRows {
   end(): void {
     try {
       this.tokenizer.end();
-      if (this.depth === 0) return;
+      if (this.wrapper?.hasEnded ?? this.depth === 0) return;
     } catch (error) {
       if (error instanceof RowsFileError) throw error;
     }
@@ -85,35 +95,35 @@ class JsonRows {
 
   private take(info: ParsedTokenInfo): void {
     const { token } = info;
-    const opens = token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET;
     if (this.depth === 0) this.startTopLevelValue(info);
     const depthInRow = this.depth - (this.inList ? 1 : 0);
 
     if (depthInRow === 0) this.row = { line: this.line, keys: [], textLength: 0 };
     if (depthInRow === 1 && token === TokenType.COLON) this.row.keys.push(this.previous?.value as string);
-    if (opens && depthInRow === MAX_NESTING) {
+    if (depthChange(token) > 0 && depthInRow === MAX_NESTING) {
       throw new RowsFileError(this.line, `the row is nested deeper than the limit of ${MAX_NESTING}. Flatten it.`);
     }
-    if (opens) this.depth++;
-    if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) this.depth--;
+    this.depth += depthChange(token);
     this.previous = info;
     this.parser?.write(info);
   }
 
   private startTopLevelValue({ token }: ParsedTokenInfo): void {
     this.inList = token === TokenType.LEFT_BRACKET;
-    this.sawList ||= this.inList;
     this.parser = new TokenParser({ paths: [this.inList ? '$.*' : '$'], keepStack: false });
     this.parser.onValue = ({ value }) => this.finishRow(value);
   }
 
   private finishRow(value: unknown): void {
-    const { line, keys } = this.row;
+    const { line } = this.row;
     if (!isRecord(value)) {
       throw new RowsFileError(line, `the row ${show(value)} is not an object. ${SHAPE}`);
     }
+    const inputs = inputsOfResult(value, this.options);
+    if (inputs) this.resultKeys ??= this.row.keys.filter((key) => key !== 'inputs');
+    const keys = inputs ? Object.keys(inputs) : this.row.keys;
     const names = this.columns.resolve(keys, line);
-    const values = Object.fromEntries(names.map((name, index) => [name, value[keys[index]!]]));
+    const values = Object.fromEntries(names.map((name, index) => [name, (inputs ?? value)[keys[index]!]]));
     if (!fitsRowLimit(values)) throw this.tooLarge();
     if (Object.values(values).some((item) => item !== '' && item !== null)) this.ready.push({ line, values });
   }

@@ -1,40 +1,41 @@
 import { show } from '../plugin/errors';
 import { slug } from '../plugin/slug';
 import { MAX_ROW_BYTES } from '../plugin/values';
-import { csvRecords, isFilled, type CsvRecord } from './csv-records';
-import { textOf, type Piece } from './decode';
+import { isFilled, type CsvRecord } from './csv-records';
 import { unmark } from './formulas';
 import { hasOnlyWords } from './heading-kinds';
+import type { ReadOptions } from './read-options';
+import { inputHeadings } from './result-columns';
 import { STATUS_COLUMN } from './results-csv';
 import { ColumnNames, RowsFileError, fitsRowLimit, rowTooLarge, type FileRow } from './row-rules';
-import { findLayout } from './table-layout';
+import type { TableLayout } from './table-layout';
 
 /** JSON spells a character in six bytes at most, so a row of no more characters than this need not be measured. */
 const ALWAYS_FITS_LENGTH = MAX_ROW_BYTES / 6;
 
-/** Reads CSV or TSV. `sample` is the start of the same text that `batches` gives from its beginning. */
+/** Makes rows of the records of a CSV file or a sheet. A table with no records has no layout. */
 export async function* readTable(
-  batches: AsyncIterable<Piece[]>,
-  sample: string,
-  fileName: string,
-  onNotice: (message: string) => void,
+  batches: AsyncIterable<CsvRecord[]>,
+  layout: TableLayout | undefined,
+  options: ReadOptions,
 ): AsyncGenerator<FileRow[]> {
-  const layout = await findLayout(sample, fileName);
   if (layout?.title) {
     const { header, title } = layout;
-    onNotice(`The header is on line ${header.line}. What is above it, from ${show(title)} on, is left out as a title.`);
+    options.onNotice?.(
+      `The header is on line ${header.line}. What is above it, from ${show(title)} on, is left out as a title.`,
+    );
   }
   const isResults = layout?.header.fields.includes(STATUS_COLUMN);
 
   let toRow: ((record: CsvRecord) => FileRow) | undefined;
   let last: CsvRecord | undefined;
-  for await (const records of csvRecords(texts(batches), layout?.separators ?? [','])) {
+  for await (const records of batches) {
     const rows: FileRow[] = [];
     for (const record of records) {
       if (isResults) record.fields = record.fields.map(unmark);
       if (toRow && !last) refuseUnits(record);
       if (toRow) rows.push(toRow((last = record)));
-      else if (record.line >= (layout?.header.line ?? 0)) toRow = rowMaker(record, layout?.maxFields ?? 0);
+      else if (record.line >= (layout?.header.line ?? 0)) toRow = rowMaker(record, layout, options);
     }
     yield rows;
   }
@@ -67,25 +68,24 @@ function refuseFooter(record: CsvRecord): void {
   );
 }
 
-async function* texts(batches: AsyncIterable<Piece[]>): AsyncGenerator<string> {
-  for await (const pieces of batches) yield textOf(pieces);
+/** Gives each heading its column, and none to a column that is left out. One with no letter or digit goes by its place. */
+function columnsOf(headings: (string | undefined)[], line: number): (string | undefined)[] {
+  const spellings = headings.flatMap((heading, index) =>
+    heading === undefined ? [] : slug(heading) === '' ? `Column ${index + 1}` : heading,
+  );
+  const names = new ColumnNames().resolve(spellings, line);
+  return headings.map((heading) => (heading === undefined ? undefined : names.shift()));
 }
 
-/** In a results file, two outputs can differ as little as `id` and `ID`, which must not keep it from being read. */
-function namedByPlace(headings: string[]): string[] {
-  const slugs = headings.map(slug);
-  const resultsFrom = headings.indexOf(STATUS_COLUMN);
-  return headings.map((heading, index) => {
-    const isTwinResult = resultsFrom >= 0 && index >= resultsFrom && slugs.indexOf(slugs[index]!) < index;
-    return slugs[index] === '' || isTwinResult ? `Column ${index + 1}` : heading;
-  });
-}
-
-function rowMaker(header: CsvRecord, maxFields: number): (record: CsvRecord) => FileRow {
+function rowMaker(
+  header: CsvRecord,
+  layout: TableLayout | undefined,
+  options: ReadOptions,
+): (record: CsvRecord) => FileRow {
   const headings = header.fields.slice(0, header.fields.findLastIndex(isFilled) + 1);
-  const names = new ColumnNames().resolve(namedByPlace(headings), header.line);
-  const fieldLimit = Math.max(maxFields, header.fields.length);
-  const blank = Object.fromEntries(names.map((name) => [name, '']));
+  const names = columnsOf(inputHeadings(headings, layout?.rows ?? [], options), header.line);
+  const fieldLimit = Math.max(layout?.maxFields ?? 0, header.fields.length);
+  const blank = Object.fromEntries(names.filter((name) => name !== undefined).map((name) => [name, '']));
   const blankLength = JSON.stringify(blank).length;
 
   return ({ line, fields }) => {
@@ -106,6 +106,7 @@ function rowMaker(header: CsvRecord, maxFields: number): (record: CsvRecord) => 
 
     const values = { ...blank };
     names.forEach((name, index) => {
+      if (name === undefined) return;
       if (fields[index]) values[name] = fields[index];
       else if (!isFilled(headings[index]!)) delete values[name];
     });

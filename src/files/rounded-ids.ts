@@ -1,7 +1,7 @@
 import { show } from '../plugin/errors';
 import type { FileRow } from './row-rules';
 
-const WITH_EXPONENT = /^(\d)(?:[.,](\d{1,14}))?E\+(\d\d)$/i;
+const WITH_EXPONENT = /^(\d)(?:[.,](\d{1,16}))?E\+(\d\d)$/i;
 /** Spreadsheets write numbers of twelve digits or more so. */
 const LEAST_EXPONENT = 11;
 const COLUMNS_NAMED = 10;

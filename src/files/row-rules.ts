@@ -5,15 +5,26 @@ import { slug } from '../plugin/slug';
 import { MAX_ROW_BYTES } from '../plugin/values';
 
 export interface FileRow {
-  /** The line of the file on which the row starts, counted from 1. */
+  /** The line of the file on which the row starts, counted from 1. In a workbook, its number in the sheet. */
   line: number;
   values: Record<string, unknown>;
 }
 
 /** A file that cannot be read without guessing. The message gives the line, the cause and the cure. */
 export class RowsFileError extends RowgateError {
-  constructor(line: number, problem: string) {
-    super('invalid_file', `Line ${line}: ${problem}`);
+  /** A fault of the whole file has no line. */
+  constructor(line: number | undefined, problem: string) {
+    super('invalid_file', line === undefined ? problem : `Line ${line}: ${problem}`);
+  }
+}
+
+/** A refusal that naming one of a workbook's `sheets` cures. */
+export class SheetChoiceError extends RowsFileError {
+  constructor(
+    problem: string,
+    readonly sheets: string[],
+  ) {
+    super(undefined, `${problem} Choose one with --sheet: ${sheets.map(show).join(', ')}.`);
   }
 }
 

@@ -5,53 +5,77 @@ import { hasOnlyWords, headsValues, mayBeNames, valueAmongNames } from './headin
 import { RowsFileError } from './row-rules';
 
 const SEPARATORS = [',', ';', '\t', '|'];
-const SAMPLE_RECORDS = 50;
+export const SAMPLE_RECORDS = 50;
 const SEP_LINE = /^"?sep=([^"\r\n])"?[,;\t ]*[\r\n]/i;
 
 export interface TableLayout {
-  separators: string[];
   header: CsvRecord;
+  /** The first rows under it. */
+  rows: CsvRecord[];
   /** The first text above the header, if there is any. */
   title?: string;
   /** The most fields that a row may have: more than the header's if every row ends in a spare separator. */
   maxFields: number;
 }
 
-/** The sample as one separator splits it. */
-interface Reading {
-  separator: string;
+/** The first records of a table, told apart. */
+interface Parts {
   above: CsvRecord[];
   header: CsvRecord;
   rows: CsvRecord[];
 }
 
+/** The sample as one separator splits it. */
+interface Reading extends Parts {
+  separator: string;
+}
+
 /** Gives nothing if the sample holds no record. */
-export async function findLayout(sample: string, fileName: string): Promise<TableLayout | undefined> {
+export async function findLayout(
+  sample: string,
+  fileName: string,
+): Promise<(TableLayout & { separators: string[] }) | undefined> {
   const stated = SEP_LINE.exec(sample)?.[1];
   const readings: Reading[] = [];
   for (const separator of stated ? [stated] : SEPARATORS) {
-    const records = (await firstRecords(sample, separator)).slice(stated ? 1 : 0);
-    const above = records.splice(0, headerIndex(records));
-    const [header, ...rows] = records;
-    if (header) readings.push({ separator, above, header, rows });
+    const parts = partsOf((await firstRecords(sample, separator)).slice(stated ? 1 : 0));
+    if (parts) readings.push({ separator, ...parts });
   }
   const reading = choose(readings, /\.(tsv|tab)$/i.test(fileName) ? '\t' : undefined);
   if (!reading) return undefined;
 
   refuseDoubtfulTitle(reading, sample);
-  refuseRowAsHeader(reading);
-  refuseTwoLineHeader(reading);
 
-  const { separator, above, header, rows } = reading;
+  const { separator, header, rows } = reading;
   // People who put a space after each separator leave it out before an empty value or a quoted one.
   const hasSpace = (field: string) => field[0] === ' ';
   const mayLackSpace = (field: string) => field === '' || field.includes(separator);
   const firstValues = rows[0]?.fields.slice(1) ?? [];
   const spaced =
     header.fields.slice(1).every(hasSpace) && firstValues.every((field) => hasSpace(field) || mayLackSpace(field));
+  const separators = spaced && header.fields.length > 1 ? [`${separator} `, separator] : [separator];
+  return { ...layoutOf(reading), separators };
+}
+
+/** The same for records that need no separator, as those of a workbook. */
+export function findRecordsLayout(records: CsvRecord[]): TableLayout | undefined {
+  const parts = partsOf(records);
+  return parts && layoutOf(parts);
+}
+
+function partsOf(records: CsvRecord[]): Parts | undefined {
+  const index = headerIndex(records);
+  const [header, ...rows] = records.slice(index);
+  return header && { above: records.slice(0, index), header, rows };
+}
+
+function layoutOf(parts: Parts): TableLayout {
+  refuseRowAsHeader(parts);
+  refuseTwoLineHeader(parts);
+  const { above, header, rows } = parts;
   return {
-    separators: spaced && header.fields.length > 1 ? [`${separator} `, separator] : [separator],
     header,
+    rows,
     title: above[0]?.fields.find(isFilled),
     maxFields: Math.max(header.fields.length, Math.min(...rows.map((row) => row.fields.length))),
   };
@@ -111,7 +135,7 @@ function refuseDoubtfulTitle({ separator, above, header, rows }: Reading, sample
   );
 }
 
-function refuseRowAsHeader({ header, rows }: Reading): void {
+function refuseRowAsHeader({ header, rows }: Parts): void {
   const value = valueAmongNames(header, rows);
   if (value === undefined) return;
   throw new RowsFileError(
@@ -122,7 +146,7 @@ function refuseRowAsHeader({ header, rows }: Reading): void {
 }
 
 /** A merged cell is saved as its text and then empty fields. The line below has the names of the columns under it. */
-function refuseTwoLineHeader({ header, rows: [second, ...rows] }: Reading): void {
+function refuseTwoLineHeader({ header, rows: [second, ...rows] }: Parts): void {
   if (!second || !hasOnlyWords(second)) return;
   const hasName = (index: number) => isFilled(header.fields[index] ?? '');
   const isUnderMerged = (field: string, index: number) =>

@@ -1,19 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { readRows } from '../../src/files/read-rows';
-
-async function* chunked(content: string | Buffer, size: number) {
-  const bytes = Buffer.from(content);
-  for (let at = 0; at < bytes.length; at += size) yield bytes.subarray(at, at + size);
-}
-
-async function read(content: string | Buffer, fileName = 'rows.csv', chunkBytes = 65_536, options = {}) {
-  const rows = [];
-  for await (const row of readRows(chunked(content, chunkBytes), fileName, options)) rows.push(row);
-  return rows;
-}
-
-const valuesOf = async (...args: Parameters<typeof read>) => (await read(...args)).map((row) => row.values);
+import { outcomeOf, read, valuesOf } from './read';
 
 const PEOPLE = [
   { name: 'Zoë', zip: '01234', note: 'a, b' },
@@ -54,6 +42,15 @@ describe('a file as people save it gives the same rows as a clean one', () => {
     ['a JSON list', JSON.stringify(PEOPLE), 'rows.json'],
     ['indented JSON with a byte-order mark', `\uFEFF${JSON.stringify(PEOPLE, null, 2)}\r\n`, 'ROWS.JSON'],
     ['JSON Lines with empty rows', `\n${LINES.replace('\n', '\r\n\r\n{}\r\n')}\n\n`, 'rows.jsonl'],
+    ['a list inside an object', JSON.stringify({ records: PEOPLE }), 'rows.json'],
+    [
+      'a list deep in a reply, among other values',
+      JSON.stringify(
+        { ids: [1, [{ a: 1 }]], errors: [], data: { page: { no: 1 }, items: PEOPLE }, next: null },
+        null,
+        2,
+      ),
+    ],
     ['JSON Lines under another name', LINES, 'export.txt'],
     ['JSON keys in another letter case', LINES.replace('"name":"李"', '" NAME":"李"'), 'rows.jsonl'],
   ])('%s', async (_, content, fileName = 'rows.csv') => {
@@ -105,6 +102,17 @@ test.each([
   expect(await valuesOf(content)).toEqual(expected);
 });
 
+test('an object with a list in it is a row if it is one of several, or a line of a JSON Lines file', async () => {
+  const order = { id: 1, items: [{ sku: 'a' }] };
+  const line = `${JSON.stringify(order)}\n`;
+  expect(await valuesOf(line + line, 'orders.json')).toEqual([order, order]);
+  expect(await valuesOf(line, 'orders.jsonl')).toEqual([order]);
+  expect(await outcomeOf(line)).toEqual({
+    values: order.items,
+    notices: [expect.stringMatching(/list under "items"/)],
+  });
+});
+
 test('each row carries the line it starts on', async () => {
   const linesOf = async (content: string) => (await read(content)).map((row) => row.line);
   expect(await linesOf('Title\r\n\r\na,b\r\n"x\r\ny",1\r\n\r\nz,2\r\n')).toEqual([4, 7]);
@@ -125,11 +133,7 @@ test.each([
 });
 
 test('a notice names a title that is left out, and the columns whose ids a spreadsheet has rounded', async () => {
-  const noticesOf = async (content: string) => {
-    const notices: string[] = [];
-    await read(content, 'rows.csv', 65_536, { onNotice: (message: string) => notices.push(message) });
-    return notices;
-  };
+  const noticesOf = async (content: string) => (await outcomeOf(content)).notices;
   expect(await noticesOf('sep=,\nsize,exact,text\n1.5E+03,1.23456789012E+11,see 8.9E+19\n')).toEqual([]);
   expect(await noticesOf('SIMs\n\nname;ICCID\nAda;1\nBo;8,94412E+19\nCy;8.94413E+19\n')).toEqual([
     expect.stringMatching(/header is on line 3.*"SIMs"/),
@@ -195,7 +199,11 @@ describe('an ambiguous file is refused with the line and the cure', () => {
     ['a JSON row that is no object', '[{"a":1},\n[2]]', /^Line 2: .*not an object/],
     ['a JSON key twice', '{"a":1}\n{"a":1,"a":2}', /^Line 2: duplicate/],
     ['a JSON key with no letter', '{"?":1}', /^Line 1: .*no letter or digit/],
-    ['a JSON wrapper', '{"data":[{"a":1},{"a":2}]}', /^Line 1: .*list under "data"/],
+    ['two lists in an object', '{"data":[{"a":1}],\n"more":{"b":[{"a":2}]}}', /^Line 2: .*"data" or .*"more.b"/],
+    ['an object cut short after its list', '{"data":[{"a":1}],"next":1', /^Line 1: .*stops before/],
+    ['broken JSON after the list', '{"data":[{"a":1}]\n"next":1}', /^Line 2: this is not valid JSON/],
+    ['a wrapped row that is no object', '{"data":[{"a":1},\n2]}', /^Line 2: .*not an object/],
+    ['a second long reply', `{"data":[${'{"a":1},'.repeat(70_000)}{"a":1}]}\n{"data":[]}`, /^Line 2: more follows/],
     ['deep JSON', `{"a":1}\n${nested(33)}`, /^Line 2: .*limit of 32/],
     ['a large JSON row', `[{"a":1},\n{"a":"${'x'.repeat(270_000)}"}]`, /^Line 2: .*256 KiB/],
   ])('%s', async (_, content, message) => {
@@ -224,6 +232,7 @@ describe('an endless file', () => {
   test('gives its first rows', async () => {
     expect(await firstRow('a,b\n', '1,2\n')).toEqual({ a: '1', b: '2' });
     expect(await firstRow('[', '{"a":1},')).toEqual({ a: 1 });
+    expect(await firstRow('{"records":[', '{"a":1},')).toEqual({ a: 1 });
   });
 
   test('is refused if it is one endless value', async () => {

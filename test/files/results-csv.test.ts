@@ -1,7 +1,8 @@
 import { parse } from 'csv-parse/sync';
 import fc from 'fast-check';
-import { readRows } from '../../src/files/read-rows';
 import { BYTE_ORDER_MARK, ResultsCsv } from '../../src/files/results-csv';
+import { workbookOf } from '../support/workbook';
+import { outcomeOf, valuesOf } from './read';
 
 function write(inputNames: string[], rows: any[]) {
   const views = rows.map((row) => ({ row_status: 'complete', inputs: {}, cells: {}, ...row }));
@@ -57,13 +58,47 @@ test('a results file reads back as the values that went in', async () => {
   await fc.assert(
     fc.asyncProperty(fc.array(inputs, { minLength: 1 }), async (sent) => {
       const rows = sent.map((inputs) => ({ inputs, ...replied({ id: 1, ID: 2 }) }));
-      async function* file() {
-        yield Buffer.from(BYTE_ORDER_MARK + write(['-a', 'Row Status'], rows));
-      }
-      const read = [];
-      for await (const { values } of readRows(file(), 'results.csv')) read.push(values);
-      expect(read).toMatchObject(sent);
+      expect(await valuesOf(BYTE_ORDER_MARK + write(['-a', 'Row Status'], rows))).toEqual(sent);
     }),
     { seed: 5, numRuns: 300 },
   );
+});
+
+describe('a file of results that is read again', () => {
+  const inputs = { name: 'Ada', row_status: 'vip', 'order.status': 'complete', 'order.error': 'none' };
+  const row = { row_id: 'r1', row_status: 'complete', created_at: '2026-01-31', inputs, ...replied({ id: 7 }) };
+  const csv = write(Object.keys(inputs), [row]);
+
+  test.each([
+    ['CSV', () => csv, '"row_status", "call.status", "call.outputs.id" and 1 more'],
+    ['a workbook', () => workbookOf({ name: 'One', rows: parse(csv) }), '"call.status"'],
+    ['JSON Lines', () => JSON.stringify(row), '"row_id"'],
+  ])('as %s gives only the inputs, and says so', async (_, make, named) => {
+    expect(await outcomeOf(await make())).toEqual({ values: [inputs], notices: [expect.stringContaining(named)] });
+  });
+
+  test('keeps the columns and rows that were added to it', async () => {
+    const added =
+      'name,row_status,call.status,note,call.error,pay.status,pay.error\nAda,complete,complete,hi,,due,\nBo,,,,,,\n';
+    expect((await outcomeOf(added)).values).toEqual([
+      { name: 'Ada', note: 'hi', 'pay.status': 'due', 'pay.error': '' },
+      { name: 'Bo', note: '', 'pay.status': '', 'pay.error': '' },
+    ]);
+  });
+
+  test('keeps a result that a step reads', async () => {
+    const usedInputs = new Set(['call_outputs_id', 'row_status', 'cells']);
+    expect((await outcomeOf(csv, { usedInputs })).values).toEqual([{ ...inputs, 'call.outputs.id': '7' }]);
+    expect((await outcomeOf(JSON.stringify(row), { usedInputs })).values).toEqual([row]);
+  });
+
+  test.each([
+    'name,row_status\nAda,complete\n',
+    'name,row_status,order.status\nAda,pending,failed\n',
+    'name,row_status,order.status,order.error\nAda,active,failed,late\n',
+    'name,row_status,order.status,order.error\nAda,complete,shipped,\n',
+    'name,call.status,call.error\nAda,failed,late\n',
+  ])('is not mistaken for %j, whose own columns have such names', async (content) => {
+    expect(await outcomeOf(content)).toEqual({ values: parse(content, { columns: true }), notices: [] });
+  });
 });

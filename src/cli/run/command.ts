@@ -51,8 +51,9 @@ export function addRunCommand(program: Command): Command {
       'Sends a file of rows through a chain of steps. Progress goes to standard error and results to standard output.',
     )
     .argument('<workflow>', 'a JSON file with a name and steps')
-    .argument('<rows>', 'a CSV, TSV, JSON or JSON Lines file')
+    .argument('<rows>', 'a CSV, TSV, .xlsx, JSON or JSON Lines file')
     .option('--encoding <name>', "the rows file's encoding, such as windows-1252", readEncoding, UTF_8)
+    .option('--sheet <name>', 'the sheet to read, if several in the workbook have rows')
     .option('--output <file>', 'write the results to a file that a spreadsheet opens')
     .option('--dry-run', 'print the first request and the forecast; send nothing')
     .addOption(new Option('--format <format>', 'how to print the results').choices(['csv', 'jsonl']).default('csv'))

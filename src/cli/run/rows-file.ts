@@ -1,21 +1,28 @@
 /** The rows file is read twice, so that none of it need be held: once to check all of it, and once to store it. */
-import { createHash } from 'node:crypto';
+import { createHash, type Hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { UTF_8 } from '../../files/encodings';
 import { readBatches, RowsFileError, type FileRow, type ReadOptions } from '../../files/read-rows';
 import { RowgateError } from '../../plugin/errors';
 import { hasRoundedNumber, ROUNDED_RULE } from '../../plugin/long-numbers';
+import { expandPath, referencesIn } from '../../plugin/references';
+import { slug } from '../../plugin/slug';
+import { mapStrings } from '../../plugin/values';
 import type { Progress } from './progress';
+import type { RunOptions } from './run-options';
 import { count } from './wording';
-import { badFile, unreadable } from './workflow-file';
+import { badFile, unreadable, type WorkflowFile } from './workflow-file';
 
 const SHOW_EVERY_ROWS = 10_000;
 
 export interface RowsFile {
   path: string;
-  encoding: string;
-  /** Of the text in UTF-8, so that a name for the encoding which changes no letter does not make it another file. */
+  readOptions: ReadOptions;
+  /**
+   * Of the text in UTF-8, so that a name for the encoding which changes no letter does not make it another file.
+   * For a workbook it is of the rows: each sheet is a run of its own, and saving changes bytes even if no cell changes.
+   */
   sha256: string;
   /** Of each chunk of bytes, so that a second reading finds a change before it gives a row from it. */
   chunkDigests: string[];
@@ -28,12 +35,24 @@ export interface RowsFile {
 const chunksOf = (path: string): AsyncIterable<Buffer> => createReadStream(path);
 const digestOf = (chunk: Buffer) => createHash('sha256').update(chunk).digest('base64');
 
+function inputsUsedBy({ steps, uniqueBy }: WorkflowFile): Set<string> {
+  const references = steps.flatMap(({ body }) => referencesIn(mapStrings(body, expandPath)));
+  const names = references.filter(({ source }) => source === 'input').map(({ path }) => path[0]);
+  return new Set([...names, uniqueBy].filter((name) => name !== undefined).map(slug));
+}
+
 /** Reads the whole file, and throws at its first fault. */
-export async function checkRowsFile(path: string, encoding: string, progress: Progress): Promise<RowsFile> {
+export async function checkRowsFile(
+  path: string,
+  { encoding, sheet }: RunOptions,
+  workflow: WorkflowFile,
+  progress: Progress,
+): Promise<RowsFile> {
   const stats = await stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   if (!stats.isFile()) throw badFile(path, ['the rows must be in a file, not a folder or a pipe.']);
 
   const hash = createHash('sha256');
+  let rowsHash: Hash | undefined;
   const decoder = encoding === UTF_8 ? undefined : new TextDecoder(encoding, { ignoreBOM: true });
   const chunkDigests: string[] = [];
   async function* hashed() {
@@ -47,22 +66,26 @@ export async function checkRowsFile(path: string, encoding: string, progress: Pr
   const columnNames = new Set<string>();
   let rowCount = 0;
   const onNotice = (message: string) => progress.say(`Notice: ${path}: ${message}`);
+  const onSheets = () => (rowsHash = createHash('sha256'));
+  const readOptions = { encoding, sheet, usedInputs: inputsUsedBy(workflow) };
   try {
-    for await (const rows of read(path, hashed(), { encoding, onNotice })) {
+    for await (const rows of read(path, hashed(), { ...readOptions, onNotice, onSheets })) {
       for (const { line, values } of rows) {
         if (hasRoundedNumber(values)) throw badFile(path, [`Line ${line}: a long number must be ${ROUNDED_RULE}.`]);
         if (++rowCount % SHOW_EVERY_ROWS === 0) progress.flash(`Checking ${count(rowCount)} rows`);
         for (const name of Object.keys(values)) columnNames.add(name);
+        rowsHash?.update(JSON.stringify(values));
       }
     }
   } finally {
     progress.clear();
   }
-  return { path, encoding, sha256: hash.digest('hex'), chunkDigests, rowCount, columnNames: [...columnNames] };
+  const sha256 = (rowsHash ?? hash).digest('hex');
+  return { path, readOptions, sha256, chunkDigests, rowCount, columnNames: [...columnNames] };
 }
 
 /** Reads a checked file again. Gives only rows that were checked, and throws where the file has changed since. */
-export async function* rowsOf({ path, encoding, chunkDigests, leftOut }: RowsFile): AsyncGenerator<FileRow> {
+export async function* rowsOf({ path, readOptions, chunkDigests, leftOut }: RowsFile): AsyncGenerator<FileRow> {
   const changed = () => badFile(path, ['the file changed while it was being read.']);
   async function* unchanged() {
     let index = 0;
@@ -73,7 +96,7 @@ export async function* rowsOf({ path, encoding, chunkDigests, leftOut }: RowsFil
     if (index < chunkDigests.length) throw changed();
   }
   let place = 0;
-  for await (const rows of read(path, unchanged(), { encoding }))
+  for await (const rows of read(path, unchanged(), readOptions))
     yield* leftOut ? rows.filter(() => !leftOut.has(place++)) : rows;
 }
 

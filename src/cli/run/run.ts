@@ -52,7 +52,7 @@ export async function run(
 ): Promise<number> {
   const progress = new Progress(stderr);
   const workflow = await readWorkflowFile(workflowPath);
-  const rows = await checkRowsFile(rowsPath, options.encoding, progress);
+  const rows = await checkRowsFile(rowsPath, options, workflow, progress);
   await checkTypes(rows, workflow);
   if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
   const unique =
