@@ -78,7 +78,10 @@ export async function closingLines(
   }
   if (stoppedBecause) lines.push(stoppedBecause, `Mend the cause. ${howToGoOn(options)}`);
   const { rows_failed, rows_may_have_arrived: unknown } = await sheet.failures();
-  if (rows_failed > unknown) lines.push('Add --retry-failed to send the failed rows again.');
+  if (rows_failed > unknown) {
+    if (unique) lines.push(`If a line of ${file.path} is wrong, mend it. The next run sends it.`);
+    lines.push('Add --retry-failed to send the failed rows again.');
+  }
   if (unknown > 0) {
     lines.push(
       `--retry-failed leaves out ${plural(unknown, 'row')} whose call may have taken effect. ` +
