@@ -64,11 +64,12 @@ test('each lead is written to in their own hours, and on no skipped date', async
 });
 
 test("50 go in a day, and the next day's list adds leads and opt-outs to those that wait", async () => {
-  const { write, edit, start, run, setTime, sent, waitsUntil, tooFast } = await follow();
+  const { write, edit, start, run, setTime, sent, waitsUntil, status, tooFast } = await follow();
   const leads = (count: number) => linesOf(count, (n) => `${n}@example.com,Lead,Europe/London,${n <= 5 ? 'yes' : ''}`);
   write('leads.csv', HEADER + leads(58));
   const monday = start();
   await waitsUntil(monday, 50, '2030-12-27T09:00:00Z');
+  expect((await status()).stdout).toMatch(/3 waiting .*next \w+ 2030-12-2[67]/);
   await monday.stop('SIGINT');
   expect(sent().join('\n')).toBe(linesOf(50, (n) => `${n + 5}`).trim());
 

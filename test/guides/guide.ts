@@ -53,6 +53,7 @@ export async function followGuide(job: string, script: Script) {
     start,
     run,
     results,
+    status: () => startCommand(['status'], { cwd, env }).exited,
     tooFast: () => api.calls.filter(({ status }) => status === 429),
     /** Runs the command, and checks that it prints the guide's output and writes the guide's table. */
     async runAsShown(code: number) {
