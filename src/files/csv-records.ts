@@ -22,6 +22,9 @@ export function isFilled(field: string): boolean {
   return field.trim() !== '';
 }
 
+export const linesIn = (fields: string[]): number =>
+  fields.reduce((count, field) => count + (field.match(LINE_END)?.length ?? 0), 1);
+
 /** Splits text into batches of records, each with the line it starts on, and leaves out the empty ones. */
 export async function* csvRecords(
   texts: AsyncIterable<string> | Iterable<string>,
@@ -62,7 +65,7 @@ export async function* csvRecords(
       }
       if (fields.some(isFilled)) records.push({ line, fields });
       // Only a quoted value can hold a line end.
-      line += raw.includes('"') ? fields.reduce((count, field) => count + (field.match(LINE_END)?.length ?? 0), 1) : 1;
+      line += raw.includes('"') ? linesIn(fields) : 1;
     }
     yield records;
     if (error) throw explain(error, line);

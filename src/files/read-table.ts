@@ -1,7 +1,7 @@
 import { show } from '../plugin/errors';
 import { slug } from '../plugin/slug';
 import { MAX_ROW_BYTES } from '../plugin/values';
-import { isFilled, type CsvRecord } from './csv-records';
+import { isFilled, linesIn, type CsvRecord } from './csv-records';
 import { unmark } from './formulas';
 import { hasOnlyWords } from './heading-kinds';
 import type { ReadOptions } from './read-options';
@@ -29,17 +29,39 @@ export async function* readTable(
 
   let toRow: ((record: CsvRecord) => FileRow) | undefined;
   let last: CsvRecord | undefined;
+  let firstNote: CsvRecord | undefined;
   for await (const records of batches) {
     const rows: FileRow[] = [];
     for (const record of records) {
       if (isResults) record.fields = record.fields.map(unmark);
       if (toRow && !last) refuseUnits(record);
+      if (last) firstNote = firstNote && isLoneText(record) ? firstNote : noteAfter(last, record, layout);
       if (toRow) rows.push(toRow((last = record)));
       else if (record.line >= (layout?.header.line ?? 0)) toRow = rowMaker(record, layout, options);
     }
     yield rows;
   }
-  if (last && layout && layout.header.fields.length > 1 && !isResults) refuseFooter(last);
+  if (!last || !layout || layout.header.fields.length === 1 || isResults) return;
+  refuseFooter(last);
+  if (firstNote) {
+    throw new RowsFileError(
+      firstNote.line,
+      `${show(firstNote.fields.find(isFilled))} looks like a note under the table. ` +
+        'Delete it or, if it is a row, delete the empty line above it.',
+    );
+  }
+}
+
+const isLoneText = (record: CsvRecord) => record.fields.filter(isFilled).length === 1 && hasOnlyWords(record);
+
+/**
+ * In a sheet, a note has as many fields as a row, so only the empty line above it sets it apart.
+ * That means nothing in a file that has an empty line after every row.
+ */
+function noteAfter(previous: CsvRecord, record: CsvRecord, layout: TableLayout | undefined): CsvRecord | undefined {
+  if (record.line === previous.line + 1 || layout?.rows[0]?.line !== (layout?.header.line ?? 0) + 1) return undefined;
+  const isSetApart = record.line > previous.line + linesIn(previous.fields);
+  return isSetApart && isLoneText(record) && previous.fields.filter(isFilled).length > 1 ? record : undefined;
 }
 
 const UNIT = /^([\p{Sc}%]|[([][^\d"]{1,12}[)\]])$/u;

@@ -22,7 +22,7 @@ const GROUPS = {
   credentials: ['renewals'],
   batches: ['batch-rows', 'batch-halving', 'batch-sizes'],
   costs: ['call-cost', 'idle', 'release-cost', 'row-cost', 'first-call'],
-  sheets: ['backlog', 'search'],
+  sheets: ['backlog', 'search', 'workbook'],
 };
 const TRIALS = Object.values(GROUPS).flat();
 /** These use only what every release has, so --beside can run them on another build. */

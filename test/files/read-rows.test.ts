@@ -84,6 +84,28 @@ test.each([
   ['{"Price $":1}\n{"Price €":2,"price $":3}', [{ 'Price $': 1 }, { 'Price € (euro)': 2, 'Price $': 3 }]],
   ["a,b\n'=1,'-2\n", [{ a: "'=1", b: "'-2" }]],
   ['email,name\na@example.com\n', [{ email: 'a@example.com', name: '' }]],
+  [
+    'a,b\n1,2\n\nAda,\nBo,3\n',
+    [
+      { a: '1', b: '2' },
+      { a: 'Ada', b: '' },
+      { a: 'Bo', b: '3' },
+    ],
+  ],
+  [
+    'a,b\n\n1,2\n\nAda,\n',
+    [
+      { a: '1', b: '2' },
+      { a: 'Ada', b: '' },
+    ],
+  ],
+  [
+    'a,b\n1,"x\ny"\nAda,\n',
+    [
+      { a: '1', b: 'x\ny' },
+      { a: 'Ada', b: '' },
+    ],
+  ],
   ['company,city\nTotal,Paris\n', [{ company: 'Total', city: 'Paris' }]],
   ['url\nhttp://a.example/x;y\n', [{ url: 'http://a.example/x;y' }]],
   [
@@ -186,6 +208,7 @@ describe('an ambiguous file is refused with the line and the cure', () => {
     ['units under the header', 'name,price,weight\n,$,(kg)\nTea,1,2\n', /^Line 2: .*units.*Delete/],
     ['a total', 'name,city,amount\nAda,Rome,1\nTotal,,1\n', /^Line 3: .*"Total".*footer/],
     ['a remark at the end', 'a,b\n1,2\n\n(1 row)\n', /^Line 4: .*footer/],
+    ['notes that a spreadsheet padded', 'a,b\n1,2\n,\nSource: CRM,\nDo not share,\n', /^Line 4: "Source: CRM".*note/],
     ['a Markdown fence', '```csv\nemail\na@x.test\n```\n', /^Line 1: .*Markdown fence/],
     ['nothing', '', /no rows/],
     ['only a header', 'a,b\n', /no rows/],

@@ -164,6 +164,10 @@ describe('a sheet', () => {
     expect(notices).toEqual([expect.stringMatching(/^Line 3 is hidden/)]);
   });
 
+  test('is refused for a note under its table', async () => {
+    await expectRefusal(await bookOf([...PEOPLE, [], ['Source: CRM']]), /^Line 4: .*note/);
+  });
+
   test('is refused for a value in a column with no name', async () => {
     await expectRefusal(await bookOf([...PEOPLE, ['Bo', 'Oslo', null, 'call']]), /^Line 3: cell D3 .*"call".*cell D1/);
   });

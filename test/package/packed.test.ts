@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import manifest from '../../package.json';
 import { spawnProgram } from '../support/process';
 import { HEAVY_TEST_MS } from '../support/wait';
+import { workbookOf } from '../support/workbook';
 import { installPacked } from './pack';
 
 jest.setTimeout(HEAVY_TEST_MS);
@@ -61,6 +62,22 @@ describe('the packed package', () => {
     const flags = ['--noEmit', '--strict', '--module', 'node16', '--target', 'es2022', '--types', 'node'];
     const result = await node(require.resolve('typescript/bin/tsc'), ...flags, ...files);
     expect(result).toMatchObject({ code: 0, stdout: '' });
+  });
+
+  test('reads a workbook, and loads the libraries for that only then', async () => {
+    writeFileSync(join(project, 'rows.csv'), 'zip\n01234\n');
+    const rows = [['zip'], [{ stored: '1234', format: '00000' }]];
+    writeFileSync(join(project, 'rows.xlsx'), await workbookOf({ name: 'One', rows }));
+    const { stdout } = await node(
+      '-e',
+      `const { readRows } = require(${JSON.stringify(join(installed, 'dist/src/files/read-rows.js'))});
+       const isLoaded = () => Object.keys(require.cache).some((path) => /zip\\.js|numfmt|htmlparser2/.test(path));
+       (async () => {
+         for (const name of ['rows.csv', 'rows.xlsx'])
+           for await (const { values } of readRows(fs.createReadStream(name), name)) console.log(values.zip, isLoaded());
+       })();`,
+    );
+    expect(stdout).toBe('01234 false\n01234 true\n');
   });
 
   test('has no script that runs on installing it', () => {

@@ -16,6 +16,11 @@ export interface Sheet {
 
 const escaped = (text: string) => text.replace(/[&<>"\r]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
+function placeIn<T>(places: Map<T, number>, value: T): number {
+  if (!places.has(value)) places.set(value, places.size);
+  return places.get(value)!;
+}
+
 function links(targets: [type: string, path: string][]): string {
   const all = targets.map(([type, path], id) => `<Relationship Id="r${id}" Type="${LINKS}/${type}" Target="${path}"/>`);
   return `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">${all.join('')}</Relationships>`;
@@ -23,15 +28,15 @@ function links(targets: [type: string, path: string][]): string {
 
 /** The files in a workbook, by path. `settings` is XML for the workbook's own part. */
 export function workbookParts(sheets: Sheet[], settings = ''): Record<string, string> {
-  const texts: string[] = [];
-  const formats: (string | number)[] = [0];
+  const placesOfTexts = new Map<string, number>();
+  const placesOfFormats = new Map<string | number, number>([[0, 0]]);
 
   function cellXml(cell: Cell, address: string): string {
     if (cell === null) return '';
-    if (typeof cell === 'string') return `<c r="${address}" t="s"><v>${texts.push(cell) - 1}</v></c>`;
+    if (typeof cell === 'string') return `<c r="${address}" t="s"><v>${placeIn(placesOfTexts, cell)}</v></c>`;
     if (typeof cell === 'number') return `<c r="${address}"><v>${cell}</v></c>`;
     const { stored, type = 'n', format = 0, xml = `<v>${stored}</v>` } = cell;
-    return `<c r="${address}" t="${type}" s="${formats.push(format) - 1}">${xml}</c>`;
+    return `<c r="${address}" t="${type}" s="${placeIn(placesOfFormats, format)}">${xml}</c>`;
   }
   const sheetParts = sheets.map(({ rows, hiddenLines = [] }, index): [string, string] => {
     const lines = rows.map((cells, at) => {
@@ -41,6 +46,7 @@ export function workbookParts(sheets: Sheet[], settings = ''): Record<string, st
     return [`xl/sheet${index}.xml`, `<worksheet xmlns="${MAIN}"><sheetData>${lines.join('')}</sheetData></worksheet>`];
   });
 
+  const [texts, formats] = [[...placesOfTexts.keys()], [...placesOfFormats.keys()]];
   const listed = sheets.map(
     ({ name, isHidden }, id) => `<sheet name="${escaped(name)}" r:id="r${id}"${isHidden ? ' state="hidden"' : ''}/>`,
   );

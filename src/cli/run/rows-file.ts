@@ -35,10 +35,12 @@ export interface RowsFile {
 const chunksOf = (path: string): AsyncIterable<Buffer> => createReadStream(path);
 const digestOf = (chunk: Buffer) => createHash('sha256').update(chunk).digest('base64');
 
-function inputsUsedBy({ steps, uniqueBy }: WorkflowFile): Set<string> {
+function inputsUsedBy({ steps, uniqueBy, columns = [] }: WorkflowFile): Set<string> {
   const references = steps.flatMap(({ body }) => referencesIn(mapStrings(body, expandPath)));
   const names = references.filter(({ source }) => source === 'input').map(({ path }) => path[0]);
-  return new Set([...names, uniqueBy].filter((name) => name !== undefined).map(slug));
+  return new Set(
+    [...names, ...columns.map(({ name }) => name), uniqueBy].filter((name) => name !== undefined).map(slug),
+  );
 }
 
 /** Reads the whole file, and throws at its first fault. */

@@ -1,5 +1,5 @@
 /** An .xlsx file is a zip archive of XML files, which are called its parts. */
-import { BlobReader, ZipReader, type FileEntry } from '@zip.js/zip.js/index-native.js';
+import { BlobReader, configure, ZipReader, type FileEntry } from '@zip.js/zip.js/index-native.js';
 import { RowsFileError } from '../row-rules';
 import type { Container } from '../signature';
 
@@ -10,6 +10,9 @@ const MAX_UNPACKED_BYTES = 500 * MB;
 const MAX_PARTS = 20_000;
 const AS_CSV = 'Save the sheet as "CSV UTF-8", which may have any size.';
 export const SAVE_AS = 'Open it in a spreadsheet, and save it as .xlsx or as "CSV UTF-8".';
+
+// The page may start no workers. Chunks are small, because one can unpack to a thousand times its size at once.
+configure({ useWebWorkers: false, chunkSize: 16 * 1024 });
 
 export const badWorkbook = (problem: string) => new RowsFileError(undefined, problem);
 export const damaged = (detail: string) =>
@@ -22,12 +25,7 @@ export class Archive {
     const file = await collect(bytes);
     if (container === 'compound') throw await explainCompound(file);
 
-    // The page may start no workers. Node's own inflater runs ahead of a slow reader, by hundreds of megabytes.
-    const zip = new ZipReader(new BlobReader(file), {
-      useWebWorkers: false,
-      useCompressionStream: false,
-      checkCrc32: true,
-    });
+    const zip = new ZipReader(new BlobReader(file), { checkCrc32: true });
     const parts = new Map<string, FileEntry>();
     let [count, unpackedBytes] = [0, 0];
     try {

@@ -28,7 +28,11 @@ export class CellTexts {
     const { type, value } = cell;
     // Some programs save 0 in place of each formula's result, and ask the spreadsheet to work them out when it opens.
     if (lacksResult(cell) || (cell.isFormula && value === '0' && this.workbook.awaitsCalculation)) {
-      throw badCell(cell, line, 'has a formula with no saved value. Open the workbook in a spreadsheet, and save it.');
+      throw badCell(
+        cell,
+        line,
+        'has a formula with no saved value. Recalculate the workbook in a spreadsheet, and save it.',
+      );
     }
     switch (type) {
       case 'e':
@@ -69,5 +73,5 @@ export class CellTexts {
   }
 }
 
-export const badCell = ({ column }: StoredCell, line: number, problem: string): RowsFileError =>
+const badCell = ({ column }: StoredCell, line: number, problem: string): RowsFileError =>
   new RowsFileError(line, `cell ${addressOf(column, line)} ${problem}`);

@@ -48,7 +48,7 @@ export async function openWorkbook(archive: Archive): Promise<Workbook> {
       if (name !== 'sheet' || parent !== 'sheets') return;
       const link = links.get(Object.entries(attributes).find(([key]) => key.endsWith(':id'))?.[1]);
       if (!link) throw damaged('one of its sheets is missing');
-      // Each link is taken once, so that no list of sheets makes one part be read again and again.
+      // Charts have no rows. A part that several sheets claim counts once, or it would be read again for each.
       if (link.type !== 'worksheet' || workbook.sheets.some(({ path }) => path === link.path)) return;
       const isHidden = (attributes.state ?? 'visible') !== 'visible';
       workbook.sheets.push({ name: attributes.name ?? '', path: link.path, isHidden });
