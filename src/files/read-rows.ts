@@ -85,9 +85,12 @@ async function* readText(
     yield* head.splice(0);
     yield* rest;
   })();
-  if (isJson(fileName, sample)) return yield* readJson(batches, sample, fileName, options);
-  const layout = await findLayout(sample, fileName);
-  yield* readTable(csvRecords(texts(batches), layout?.separators ?? [',']), layout, options);
+  if (isJson(fileName, sample)) {
+    yield* readJson(batches, sample, fileName, options);
+  } else {
+    const layout = await findLayout(sample, fileName);
+    yield* readTable(csvRecords(texts(batches), layout?.separators ?? [',']), layout, options);
+  }
 }
 
 async function* texts(batches: AsyncIterable<Piece[]>): AsyncGenerator<string> {
