@@ -1,17 +1,23 @@
 /** The page's only door to the server: the public JSON API. */
 
 import type {
-  Column,
+  AddedRows,
+  ColumnRequest,
   ColumnView,
+  DeleteRequest,
   FailureCounts,
   ImportBatch,
+  ImportDetails,
   ImportView,
   NodeView,
+  OnDuplicate,
   OutputView,
   ReleasesView,
+  RowCount,
   RowPage,
   RowQuery,
   RowSelector,
+  RowView,
   SheetSummary,
 } from '../engine/views';
 import type { Problem } from '../plugin/errors';
@@ -58,6 +64,14 @@ export interface RequestPreview {
   body: string | null;
 }
 
+interface AddRequest {
+  rows: object[];
+  import: ImportBatch;
+  on_duplicate?: OnDuplicate;
+  skip_same?: boolean;
+  dry_run?: boolean;
+}
+
 /** `status` is 0 when no answer came. */
 export class ApiError extends Error {
   constructor(
@@ -80,7 +94,7 @@ export async function send<Data>(
   method: string,
   path: string,
   body?: unknown,
-  signal?: AbortSignal,
+  { signal, headers }: { signal?: AbortSignal; headers?: Record<string, string> } = {},
 ): Promise<Reply<Data>> {
   const key = currentKey();
   let response: Response;
@@ -90,6 +104,7 @@ export async function send<Data>(
       method,
       signal,
       headers: {
+        ...headers,
         authorization: `Bearer ${key}`,
         ...(body === undefined ? {} : { 'content-type': 'application/json' }),
       },
@@ -106,7 +121,7 @@ export async function send<Data>(
 }
 
 export async function call<Data>(method: string, path: string, body?: unknown, signal?: AbortSignal): Promise<Data> {
-  return (await send<Data>(method, path, body, signal)).data;
+  return (await send<Data>(method, path, body, { signal })).data;
 }
 
 export const isNotFound = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
@@ -119,9 +134,10 @@ export function sheetApi(workflowId: string) {
   const id = encodeURIComponent(workflowId);
   const sheet = `/workflows/${id}/sheets/${id}`;
   const step = (stepId: string) => `${sheet}/actions/${stepId}`;
+  const anImport = (importId: string) => `${sheet}/imports/${encodeURIComponent(importId)}`;
   return {
     columns: () => call<ColumnView[]>('GET', `${sheet}/inputs`),
-    saveColumns: (columns: Column[]) => call('POST', `${sheet}/inputs`, columns),
+    saveColumns: (columns: ColumnRequest[]) => call('POST', `${sheet}/inputs`, columns),
     removeColumn: (name: string) => call('DELETE', `${sheet}/inputs/${encodeURIComponent(name)}`),
 
     graph: () => call<NodeView[]>('GET', `${sheet}/actions/graph`),
@@ -145,15 +161,18 @@ export function sheetApi(workflowId: string) {
 
     summary: () => call<SheetSummary>('GET', `${sheet}/summary`),
     listRows: (query: RowQuery, signal?: AbortSignal) => call<RowPage>('POST', `${sheet}/rows/list`, query, signal),
-    addRows: (rows: object[], batch: ImportBatch) =>
-      call<{ rejected: { row: object; errors: Problem[] }[] }>('POST', `${sheet}/rows`, {
-        rows,
-        import: batch,
-      }),
+    countRows: (selector: RowSelector) => call<RowCount>('POST', `${sheet}/rows/count`, selector),
+    addRows: (request: AddRequest) => call<AddedRows>('POST', `${sheet}/rows`, request),
+    addRow: async (row: object, key: string) =>
+      (await send<AddedRows>('POST', `${sheet}/rows`, { rows: [row] }, { headers: { 'idempotency-key': key } })).data,
+    editRow: (rowId: string, inputs: object) =>
+      call<RowView>('PATCH', `${sheet}/rows/${encodeURIComponent(rowId)}`, { inputs }),
+    deleteRows: (request: DeleteRequest) => call<{ rows_deleted: number }>('POST', `${sheet}/rows/delete`, request),
+
     imports: () => call<ImportView[]>('GET', `${sheet}/imports`),
-    undoImport: (importId: string) => call('DELETE', `${sheet}/imports/${encodeURIComponent(importId)}`),
-    deleteRows: (selector: RowSelector) => call('POST', `${sheet}/rows/delete`, selector),
-    deleteAllRows: () => call('POST', `${sheet}/rows/delete-all`),
+    import: (importId: string) => call<ImportDetails>('GET', anImport(importId)),
+    dismissImport: (importId: string) => call('PATCH', anImport(importId), { dismissed: true }),
+    undoImport: (importId: string) => call('DELETE', anImport(importId)),
 
     runRow: (rowId: string, rerun: boolean) => call('POST', `${sheet}/run`, { row_ids: [rowId], rerun }),
     runAll: (rerun: boolean) => call('POST', `${sheet}/run-all`, { rerun }),

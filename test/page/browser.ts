@@ -124,7 +124,12 @@ export async function expectText(element: Locator, expected: string | RegExp): P
 
 export async function chooseFile(page: Page, name: string, content: string | Buffer): Promise<void> {
   const file = { name, mimeType: 'application/octet-stream', buffer: Buffer.from(content) };
-  await page.getByLabel('CSV, TSV, JSON or JSON Lines file').setInputFiles(file);
+  await page.getByLabel('CSV, TSV, Excel, JSON or JSON Lines file').setInputFiles(file);
+}
+
+export async function startImport(page: Page, name: string, content: string | Buffer): Promise<void> {
+  await button(page, 'Import').click();
+  await chooseFile(page, name, content);
 }
 
 export async function exportCsv(page: Page): Promise<Record<string, string>[]> {

@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { startDestination } from '../support/destination';
+import { workbookOf } from '../support/workbook';
 import {
   button,
   choose,
@@ -6,10 +8,12 @@ import {
   csvOf,
   expectText,
   exportCsv,
+  field,
   numbered,
   openWorkflow,
   postTo,
   sheetRow,
+  startImport,
 } from './browser';
 
 test('a fault late in a file adds nothing, and the message names the line', async () => {
@@ -93,4 +97,49 @@ test('an export misses no row when others are deleted while it reads', async () 
     await route.continue();
   });
   expect((await exportCsv(page)).map(({ n }) => ({ n }))).toEqual(rows.slice(5));
+});
+
+test('a workbook with several worksheets asks which, and keeps asking after a faulty one', async () => {
+  const workbook = await workbookOf(
+    { name: 'Totals', rows: [['n'], [{ type: 'e', stored: '#N/A' }]] },
+    {
+      name: 'Leads',
+      rows: [
+        ['n', 'zip'],
+        ['r1', { stored: '1234', format: '00000' }],
+        ['r1', 2],
+      ],
+    },
+  );
+  const { sheet, page } = await openWorkflow({ steps: [] });
+  await startImport(page, 'book.xlsx', workbook);
+  await expectText(page.getByRole('status'), 'This workbook has rows on 2 worksheets.');
+  expect([await page.getByRole('alert').count(), await field(page, 'Encoding').count()]).toEqual([0, 0]);
+  await field(page, 'Worksheet').selectOption('Totals');
+  await expectText(page.getByRole('alert'), /A2.*#N\/A/);
+  await field(page, 'Worksheet').selectOption('Leads');
+  await field(page, 'No duplicates in').selectOption('n');
+  await button(page, 'Add 2 rows').click();
+  await expectText(field(page, 'Skipped duplicates'), 'Row 3: r1 comes earlier in the file too');
+  expect((await sheet.rows()).map((row) => row.inputs)).toEqual([{ n: 'r1', zip: '01234' }]);
+  expect(await sheet.get('/imports')).toMatchObject([{ name: 'book.xlsx (Leads)' }]);
+});
+
+test('an export that is imported again brings no result column, and its rows are known', async () => {
+  const spec = { columns: ['n'], steps: [postTo((await startDestination()).url)] };
+  const { sheet, page } = await openWorkflow(spec, [{ n: 'r1' }, { n: '=1+1' }]);
+  await button(page, 'Run all (2)').click();
+  await expectText(sheetRow(page, 2), 'Done');
+  await sheet.finished();
+  const [download] = await Promise.all([page.waitForEvent('download'), button(page, 'Export CSV').click()]);
+  await startImport(page, 'results.csv', readFileSync(await download.path()));
+  await expectText(page.getByRole('dialog'), /Found 2 rows with 1 column\..*result columns.* are left out/);
+  await button(page, 'Add 2 rows').click();
+  await expectText(
+    page.getByRole('dialog'),
+    /2 of the file’s 2 rows are on the sheet already.*None, since no row is new/,
+  );
+  await button(page, 'Import the file').click();
+  await expectText(page.getByRole('status'), 'Added 0 of 2 rows. Skipped 2 duplicates.');
+  expect(await sheet.get('/inputs')).toMatchObject([{ name: 'n' }]);
 });

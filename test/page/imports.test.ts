@@ -1,5 +1,5 @@
 /** No row twice, and mistakes undone. */
-import type { Page } from 'playwright-core';
+import { startDestination } from '../support/destination';
 import { until } from '../support/wait';
 import {
   button,
@@ -11,14 +11,11 @@ import {
   limiter,
   numbered,
   openWorkflow,
+  postTo,
   region,
   sheetRow,
+  startImport,
 } from './browser';
-
-async function startImport(page: Page, name: string, content: string | Buffer) {
-  await button(page, 'Import').click();
-  await chooseFile(page, name, content);
-}
 
 test('neither a lost reply nor a reload adds a row twice, and the same file finishes its import', async () => {
   const rows = numbered(2100);
@@ -66,20 +63,21 @@ test('an import is undone, and rows are found by text or status and deleted toge
   await choose(page, 'More', 'Undo an import');
   await button(page, 'Undo wrong.csv').click();
   await button(page, 'Delete 2 rows').click();
+  await page.getByRole('dialog', { name: /^Undo/ }).waitFor({ state: 'detached' });
   await page.getByText('There is no import to undo.').waitFor();
   await button(page, 'Close').click();
   expect(await values()).toHaveLength(120);
 
   await field(page, 'Search the rows').fill('R1');
   await page.getByText('32 found').waitFor();
-  await expectText(sheetRow(page, 2), 'r10');
+  await expectText(sheetRow(page, 10), 'r10');
   await field(page, 'Select all rows that match').check();
   await deleteSelected('32 rows');
   await page.getByText('No row matches the search.').waitFor();
 
   await field(page, 'Search the rows').fill('');
-  await field(page, 'Select row 1').check();
-  await field(page, 'Select row 3').check();
+  await field(page, 'Select row 2').check();
+  await field(page, 'Select row 4').check();
   await deleteSelected('2 rows');
   expect((await values()).slice(0, 2)).toEqual(['r3', 'r5']);
 
@@ -125,15 +123,17 @@ test('Escape does not hide an import that is under way, and Back asks first', as
   await expectText(page.getByRole('dialog', { name: 'Leave this screen?' }), 'Only part of the file');
 });
 
-test('undoing an import that is being sent can keep the rows that have finished', async () => {
-  const { sheet, page } = await openWorkflow({ steps: [limiter({ requests: '1', per: 'hour' })] });
+test('undoing an import that is being sent can keep the rows that have been sent', async () => {
+  const steps = [limiter({ requests: '1', per: 'hour' }), postTo((await startDestination()).url)];
+  const { sheet, page } = await openWorkflow({ columns: ['n'], steps });
   await startImport(page, 'wrong.csv', csvOf(numbered(4)));
   await button(page, 'Add 4 rows').click();
   await button(page, 'Run all (4)').click();
   await expectText(region(page, 'Progress'), '1 done 3 under way');
   await choose(page, 'More', 'Undo an import');
   await button(page, 'Undo wrong.csv').click();
-  await button(page, 'Delete the 3 not finished').click();
+  await expectText(page.getByRole('dialog', { name: /^Undo/ }), 'deletes 4 rows for good. 1 of them has been sent.');
+  await button(page, 'Delete the 3 not sent').click();
   await expectText(region(page, 'Progress'), /^1 done$/);
   expect((await sheet.rows()).map((row) => row.inputs)).toEqual(numbered(1));
 });

@@ -75,7 +75,7 @@ test('from the empty page to the export: 50 leads are texted today, and the rest
   await openScreen(page, 'Sheet');
   await expectText(region(page, 'Progress'), '50 done 70 under way');
   await field(page, 'Show').selectOption('Waiting at Rate Limiter');
-  await expectText(sheetRow(page, 1), /Zoë 51 07050 Waiting #1 for the daily limit; goes on .* at 09:00/);
+  await expectText(sheetRow(page, 51), /Zoë 51 07050 Waiting #1 for the daily limit; goes on .* at 09:00/);
   expect(destination.calls.map((call) => call.json)).toEqual(
     LEADS.slice(0, 50).map(({ name, phone }) => ({ text: `Hello ${name}!`, phone })),
   );

@@ -119,13 +119,14 @@ test('a row, all rows and the workflow are deleted only after a question', async
   await expectText(sheetRow(page, 2), 'r2');
   await button(page, 'Open row 2').click();
   await button(page, 'Delete').click();
-  await button(page, 'Delete row').click();
-  await expectText(sheetRow(page, 2), 'r3');
+  await button(page, 'Delete 1 row').click();
+  await sheetRow(page, 2).waitFor({ state: 'detached' });
+  await expectText(sheetRow(page, 3), 'r3');
 
   await choose(page, 'More', 'Delete all rows');
   await expectText(page.getByRole('dialog'), 'Delete all 2 rows?');
   expect(await sheet.rows()).toHaveLength(2);
-  await button(page, 'Delete rows').click();
+  await button(page, 'Delete 2 rows').click();
   await page.getByText('No rows yet').waitFor();
 
   await choose(page, 'More', 'Delete workflow');

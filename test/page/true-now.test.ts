@@ -58,7 +58,7 @@ test('a refusal goes with its cause, and a deleted workflow is no longer shown',
 test('a creation that fails leaves no workflow', async () => {
   const { link, api } = sharedServe();
   const page = await openTab(link);
-  await page.route('**/actions/add', (route) => route.abort());
+  await page.route('**/workflows', (route) => (route.request().method() === 'POST' ? route.abort() : route.continue()));
   await button(page, /Pace an API/).click();
   await button(page, 'Create workflow').click();
   await page.getByRole('alert').waitFor();
@@ -73,7 +73,7 @@ test('a search within a status follows rows that leave that status', async () =>
   await page.getByText('4 found').waitFor();
   await sheet.post('/run', { first_10: true });
   await page.getByText('2 found').waitFor();
-  await expectText(sheetRow(page, 1), 'r11');
+  await expectText(sheetRow(page, 11), 'r11');
 });
 
 test('a forecast takes one request, and follows an edit of its shared limit', async () => {

@@ -8,6 +8,7 @@ import { IconButton } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
 import { AddColumn } from './add-column';
+import { forbidDuplicates } from './no-duplicates';
 
 const TYPE_LABELS: Record<Column['type'], string> = {
   string: 'Text',
@@ -24,7 +25,8 @@ const usesColumn = ({ inputs, run_if }: Step, name: string): boolean =>
   );
 
 export function ColumnsDialog({ onClose }: { onClose: () => void }) {
-  const { columns, steps, api, apply, ask } = useWorkflow();
+  const open = useWorkflow();
+  const { columns, steps, api, apply, ask } = open;
   const task = useTask();
   const uniqueName = columns.find(({ unique }) => unique)?.name;
 
@@ -72,7 +74,9 @@ export function ColumnsDialog({ onClose }: { onClose: () => void }) {
                 aria-label={`No duplicates in ${column.name}`}
                 checked={column.name === uniqueName}
                 disabled={uniqueName !== undefined && column.name !== uniqueName}
-                onChange={(event) => change(column, { unique: event.currentTarget.checked })}
+                onChange={() =>
+                  column.unique ? change(column, { unique: false }) : task.start(() => forbidDuplicates(open, column))
+                }
               />
               No duplicates
             </label>

@@ -2,9 +2,9 @@ import type { RowView } from '../../engine/views';
 import { BYTE_ORDER_MARK, ResultsCsv } from '../../files/results-csv';
 import { slug } from '../../plugin/slug';
 import type { SheetApi } from '../api';
+import { saveFile } from '../ui/save-file';
 import type { OpenWorkflow } from '../workflow/context';
-
-const MAX_PAGE_SIZE = 200;
+import { MAX_PAGE_SIZE } from './row-pages';
 
 /**
  * Reads from the last page to the first. When rows are deleted or expire meanwhile, the others move towards the front,
@@ -36,9 +36,5 @@ export async function exportResults(
   pages.forEach((rows) => csv.measure(rows));
 
   const parts = [BYTE_ORDER_MARK, csv.header(), ...pages.map((rows) => csv.lines(rows))];
-  const link = document.createElement('a');
-  link.href = URL.createObjectURL(new Blob(parts, { type: 'text/csv' }));
-  link.download = `${slug(workflow.name) || 'results'}.csv`;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  saveFile(`${slug(workflow.name) || 'results'}.csv`, 'text/csv', parts);
 }

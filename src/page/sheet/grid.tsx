@@ -1,11 +1,12 @@
-import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { ColumnView, RowView } from '../../engine/views';
+import type { ColumnView, RowSelector, RowView } from '../../engine/views';
 import { cellText, count } from '../format';
 import { ErrorNotice } from '../ui/notice';
 import { type Step, useWorkflow } from '../workflow/context';
 import { describeCell, StatusPill } from './cell';
-import { PAGE_SIZE, type RowsWanted, useRowPages } from './row-pages';
+import { type GridColumn, hasNews, useColumnWidths } from './column-widths';
+import { PAGE_SIZE, useRowPages } from './row-pages';
+import type { Selection } from './selection';
 
 /** The same as `--row-height` in sheet.css. */
 const ROW_HEIGHT_PX = 36;
@@ -13,16 +14,13 @@ const ROW_HEIGHT_PX = 36;
 const MAX_SCROLL_PX = 8_000_000;
 /** A narrower sheet has room for one column before the steps, and not two. */
 const NARROW_PX = 700;
-
-/** Row ids, or all the rows that match, in view or not. */
-export type Selection = string[] | 'all';
+const PICK_PX = 36;
 
 interface GridProps {
-  wanted: RowsWanted;
+  selector: RowSelector;
   /** Unknown until a search has ended. */
   total?: number;
   selection: Selection;
-  onSelect: (selection: Selection) => void;
   onFound: (total: number) => void;
   onOpen: (rowId: string) => void;
 }
@@ -40,8 +38,26 @@ function zonesLast(columns: ColumnView[], steps: Step[]): ColumnView[] {
   return columns.toSorted((a, b) => isZone(a) - isZone(b));
 }
 
+function Cell({ row, column: { name, step } }: { row: RowView; column: GridColumn }) {
+  if (!step) {
+    const text = Object.hasOwn(row.inputs, name) ? cellText(row.inputs[name]) : '';
+    return <td title={text}>{text}</td>;
+  }
+  const cell = row.cells[step.action_instance_id];
+  const text = cell && cellText(describeCell(cell));
+  const status = cell?.status ?? (row.row_status === 'pending' && 'pending');
+  return (
+    <td class="result" title={text}>
+      <div class="line">
+        {status && <StatusPill status={status} cell={cell} />}{' '}
+        <span class={cell && hasNews(cell) ? 'news' : 'clip'}>{text}</span>
+      </div>
+    </td>
+  );
+}
+
 /** The sheet. One screenful of table stays in place over a tall empty box, and scrolling chooses the rows it shows. */
-export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, onOpen }: GridProps) {
+export function Grid({ selector, total: knownTotal, selection, onFound, onOpen }: GridProps) {
   const { steps, columns, isStale } = useWorkflow();
   const total = knownTotal ?? 0;
   const box = useRef<HTMLDivElement>(null);
@@ -63,35 +79,18 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
   // A little beyond the screen is loaded too, so that slow scrolling meets no blank rows.
   const near = [Math.max(0, first - 10), ...indexes, first + shown + 10];
   const pages = [...new Set(near.map((index) => Math.floor(index / PAGE_SIZE)))];
-  const { data, error } = useRowPages(wanted, pages, onFound);
+  const { data, error } = useRowPages(selector, pages, onFound);
 
-  const chosen = selection === 'all' ? [] : selection;
-  const toggle = (id: string) =>
-    onSelect(chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id]);
+  const rows = indexes.map((index) => data?.get(Math.floor(index / PAGE_SIZE))?.[index % PAGE_SIZE]);
+  const loaded = rows.filter((row) => row !== undefined);
 
-  /** Steps come after the first columns, so that results are in view however wide the file was. */
-  const arrange = (ofColumn: (name: string) => VNode, ofStep: (step: Step) => VNode) =>
-    zonesLast(columns, steps)
-      .map(({ name }) => ofColumn(name))
-      .toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map(ofStep));
-
-  const cellsOf = (row: RowView) =>
-    arrange(
-      (name) => {
-        const text = Object.hasOwn(row.inputs, name) ? cellText(row.inputs[name]) : '';
-        return <td title={text}>{text}</td>;
-      },
-      ({ action_instance_id }) => {
-        const cell = row.cells[action_instance_id];
-        const text = cell && cellText(describeCell(cell));
-        const status = cell?.status ?? (row.row_status === 'pending' && 'pending');
-        return (
-          <td class="result" title={text}>
-            {status && <StatusPill status={status} cell={cell} />} {text}
-          </td>
-        );
-      },
-    );
+  // Steps come after the first columns, so that results are in view however wide the file was.
+  const arranged = zonesLast(columns, steps)
+    .map(({ name }): GridColumn => ({ name }))
+    .toSpliced(widthPx < NARROW_PX ? 1 : 2, 0, ...steps.map((step) => ({ name: step.title, step })));
+  const numberPx = 20 + 8 * count(Math.max(total, loaded.at(-1)?.row_number ?? 0, 10)).length;
+  const widths = useColumnWidths(arranged, loaded, widthPx - PICK_PX - numberPx);
+  const isAllTicked = selection.size === total && total > 0;
 
   return (
     <>
@@ -109,53 +108,55 @@ export function Grid({ wanted, total: knownTotal, selection, onSelect, onFound, 
           <table aria-rowcount={total + 1}>
             <thead>
               <tr aria-rowindex={1}>
-                <th class="pick">
+                <th class="pick" style={{ width: `${PICK_PX}px` }}>
                   <input
                     type="checkbox"
                     aria-label="Select all rows that match"
-                    checked={selection === 'all'}
+                    checked={isAllTicked}
+                    indeterminate={selection.size > 0 && !isAllTicked}
                     disabled={total === 0}
-                    onChange={() => onSelect(selection === 'all' ? [] : 'all')}
+                    onChange={() => selection.reset(!isAllTicked)}
                   />
                 </th>
-                <th class="number">#</th>
-                {arrange(
-                  (name) => (
-                    <th>{name}</th>
-                  ),
-                  ({ title, limiter }) => (
-                    <th class={limiter ? 'result roomy' : 'result'}>{title}</th>
-                  ),
-                )}
+                <th class="number" style={{ width: `${numberPx}px` }}>
+                  #
+                </th>
+                {arranged.map(({ name, step }, index) => (
+                  <th class={step && 'result'} title={name} style={{ width: `${widths[index]}px` }}>
+                    {name}
+                  </th>
+                ))}
+                <td class="spare" aria-hidden="true" />
               </tr>
             </thead>
             <tbody>
-              {indexes.map((index) => {
-                const row = data?.get(Math.floor(index / PAGE_SIZE))?.[index % PAGE_SIZE];
-                return (
-                  <tr aria-rowindex={index + 2} onClick={() => row && onOpen(row.row_id)}>
-                    <td class="pick" onClick={(event) => event.stopPropagation()}>
-                      {row && (
+              {rows.map((row, offset) => (
+                <tr aria-rowindex={first + offset + 2} onClick={() => row && onOpen(row.row_id)}>
+                  {row && (
+                    <>
+                      <td class="pick" onClick={(event) => event.stopPropagation()}>
                         <input
                           type="checkbox"
-                          aria-label={`Select row ${count(index + 1)}`}
-                          checked={selection === 'all' || chosen.includes(row.row_id)}
-                          disabled={selection === 'all'}
-                          onChange={() => toggle(row.row_id)}
+                          aria-label={`Select row ${count(row.row_number)}`}
+                          checked={selection.has(row.row_id)}
+                          onChange={() => selection.toggle(row.row_id)}
                         />
-                      )}
-                    </td>
-                    <th class="number" scope="row">
-                      <button aria-label={`Open row ${count(index + 1)}`}>{count(index + 1)}</button>
-                    </th>
-                    {row ? cellsOf(row) : <td colSpan={columns.length + steps.length} />}
-                  </tr>
-                );
-              })}
+                      </td>
+                      <th class="number" scope="row">
+                        <button aria-label={`Open row ${count(row.row_number)}`}>{count(row.row_number)}</button>
+                      </th>
+                      {arranged.map((column) => (
+                        <Cell row={row} column={column} />
+                      ))}
+                    </>
+                  )}
+                  <td class="spare" aria-hidden="true" colSpan={row ? 1 : arranged.length + 3} />
+                </tr>
+              ))}
             </tbody>
           </table>
           {knownTotal === 0 && (
-            <p class="empty">{wanted.selector.search ? 'No row matches the search.' : 'No row has this status now.'}</p>
+            <p class="empty">{selector.search ? 'No row matches the search.' : 'No row has this status now.'}</p>
           )}
         </div>
       </div>

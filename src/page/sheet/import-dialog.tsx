@@ -1,48 +1,86 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { ImportView } from '../../engine/views';
-import { ENCODINGS, UTF_8 } from '../../files/encodings';
-import { cellText, count, countOf, moment } from '../format';
+import { count, countOf, moment } from '../format';
 import { useTask } from '../hooks';
 import { useLeaveGuard } from '../leaving';
-import { Choice } from '../ui/choice';
 import { Dialog } from '../ui/dialog';
 import { Notice } from '../ui/notice';
 import { useWorkflow } from '../workflow/context';
-import { addToSheet, findColumn, type ImportProgress, isUnfinished, type ReadFile, readFile } from './import-file';
+import { findColumn, isUnfinished } from './import-file';
+import { LeftOut } from './import-lists';
+import { ImportQuestion, needsAnswer, usualAnswer } from './import-question';
+import {
+  addToSheet,
+  compareWithSheet,
+  type Comparison,
+  type ImportPlan,
+  type ImportProgress,
+  type KnownRowsChoice,
+  planImport,
+} from './import-rows';
+import { ChooseSource, type Source } from './import-source';
 import { describeImport } from './imports';
+import { forbidDuplicates } from './no-duplicates';
 
-const SAMPLE_ROWS = 3;
-const MOST_REJECTIONS_LISTED = 50;
-
+/** An import has up to four stages: choosing the file, comparing it with the sheet, a question, and adding the rows. */
 export function ImportDialog({ onClose }: { onClose: () => void }) {
-  const { api, apply, summary } = useWorkflow();
+  const open = useWorkflow();
+  const { api, apply, columns, summary } = open;
   const task = useTask();
-  const [source, setSource] = useState<{ chosen?: File; encoding: string }>({ encoding: UTF_8 });
-  const [read, setRead] = useState<{ file: ReadFile; importId: string; earlier?: ImportView }>();
-  const [uniqueName, setUniqueName] = useState<string>();
+  const [source, setSource] = useState<Source>();
+  const [plan, setPlan] = useState<ImportPlan>();
+  const [compared, setCompared] = useState<number>();
+  const [comparison, setComparison] = useState<Comparison>();
+  const [answer, setAnswer] = useState<KnownRowsChoice>();
   const [progress, setProgress] = useState<ImportProgress>();
-  const { file, earlier } = read ?? {};
-  useLeaveGuard(task.busy && file ? 'Only part of the file would be on the sheet.' : undefined);
+  const [hasBegun, setBegun] = useState(false);
+  const { file, earlier } = source ?? {};
+  useLeaveGuard(task.busy && hasBegun ? 'Only part of the file would be on the sheet.' : undefined);
 
-  function choose(chosen: File | undefined, encoding: string): void {
-    setSource({ chosen, encoding });
-    setRead(undefined);
-    setUniqueName(undefined);
-    if (!chosen) return;
-    task.start(async () => {
-      const file = await readFile(chosen, encoding);
-      const same = (await api.imports()).filter(({ import_id }) => import_id.startsWith(`${file.fingerprint}:`));
-      const unfinished = same.find(isUnfinished);
-      // Two tabs that import one file at once choose the same id, so its rows are added once.
-      const importId = unfinished?.import_id ?? `${file.fingerprint}:${same[0] ? Date.parse(same[0].created_at) : 0}`;
-      setRead({ file, importId, earlier: unfinished ?? same[0] });
-    });
+  async function begin({ file, importId, uniqueName }: Source): Promise<void> {
+    const present = await api.columns();
+    const plan = planImport(file, importId, present, uniqueName);
+    const column = findColumn(present, plan.madeUnique ?? '');
+    if (!column) return setPlan(plan);
+    // The sheet's rows can be found by a column only once it has no duplicates.
+    await forbidDuplicates(open, column, () => setPlan(plan));
   }
 
-  async function add({ file, importId }: NonNullable<typeof read>): Promise<void> {
-    for await (const { counts, rejected } of addToSheet(api, file, { importId, uniqueName })) {
-      setProgress((last) => ({ counts, rejected: [...(last?.rejected ?? []), ...rejected] }));
+  async function compareThenAdd(plan: ImportPlan): Promise<void> {
+    if ((await api.summary()).total_count > 0) {
+      const found = await compareWithSheet(api, plan, setCompared).finally(() => setCompared(undefined));
+      if (needsAnswer(found)) {
+        setAnswer(usualAnswer(found));
+        return setComparison(found);
+      }
     }
+    setAnswer({});
+    await apply(add(plan, {}));
+  }
+
+  async function add(plan: ImportPlan, choice: KnownRowsChoice): Promise<void> {
+    setBegun(true);
+    for await (const { counts, rejected, skipped } of addToSheet(api, plan, choice)) {
+      setProgress((last) => ({
+        counts,
+        rejected: (last?.rejected ?? []).concat(rejected),
+        skipped: (last?.skipped ?? []).concat(skipped),
+      }));
+    }
+  }
+
+  /** Takes the next stage, or the one that failed. */
+  const goOn = () =>
+    task.start(() => (!plan ? begin(source!) : answer ? apply(add(plan, answer)) : compareThenAdd(plan)));
+  useEffect(() => {
+    if (plan) goOn();
+  }, [plan]);
+
+  /** With no row added there is no import to undo, so the rule that was turned on for it is taken back here. */
+  function close(): void {
+    const column = !hasBegun && findColumn(columns, plan?.madeUnique ?? '');
+    if (!column || task.error) return onClose();
+    const { name, type, description } = column;
+    task.start(() => apply(api.saveColumns([{ name, type, description, unique: false }])).then(onClose));
   }
 
   const counts = progress?.counts ?? (earlier && isUnfinished(earlier) ? earlier : undefined);
@@ -51,143 +89,63 @@ export function ImportDialog({ onClose }: { onClose: () => void }) {
   useEffect(() => {
     if (hasNothingToReport) onClose();
   }, [hasNothingToReport]);
+
+  const isAsking = comparison && !progress;
+  const names = [...(file?.columnTypes.keys() ?? [])];
+  const lacksUnique = columns.some((column) => column.unique && !names.some((name) => findColumn([column], name)));
   const left = countOf((file?.rows.length ?? 0) - (counts?.rows_received ?? 0), 'row');
-  const verb = !file ? 'Add rows' : counts ? `Add the other ${left}` : `Add ${left}${earlier ? ' again' : ''}`;
+  const again = earlier && !columns.some(({ unique }) => unique) ? ' again' : '';
+  const verb = !file
+    ? 'Add rows'
+    : isAsking
+      ? 'Import the file'
+      : counts
+        ? `Add the other ${left}`
+        : `Add ${left}${again}`;
 
   return (
-    <Dialog title="Import a file" wide busy={task.busy} onClose={onClose}>
-      {!progress && (
-        <label class="drop-zone">
-          <span>CSV, TSV, JSON or JSON Lines file</span>
-          <input
-            type="file"
-            accept=".csv,.tsv,.txt,.json,.jsonl,.ndjson"
-            autofocus
-            disabled={task.busy}
-            // Emptied first, so that choosing the same file again after mending it counts as a change.
-            onClick={(event) => (event.currentTarget.value = '')}
-            onChange={(event) => choose(event.currentTarget.files?.[0], source.encoding)}
-          />
-        </label>
+    <Dialog title="Import a file" wide busy={task.busy} onClose={close}>
+      {!plan && <ChooseSource task={task} source={source} onChange={setSource} />}
+      {!plan && earlier && (
+        <Notice tone="warning">
+          This file was imported {moment(earlier.created_at)}
+          {counts ? `, but only up to row ${count(counts.rows_received)}.` : ' already.'}
+        </Notice>
       )}
-      {!progress && source.chosen && (
-        <div class="line toolbar muted">
-          <Choice
-            label="Encoding"
-            value={source.encoding}
-            options={ENCODINGS}
-            disabled={task.busy}
-            onChange={(encoding) => choose(source.chosen, encoding)}
-          />
-          {file && <UniqueChoice file={file} value={uniqueName} onChange={setUniqueName} />}
-        </div>
+      {!plan && file && summary.total_count > 0 && (
+        <p class="muted">
+          The file is first compared with the {countOf(summary.total_count, 'row')} that the sheet has already.
+        </p>
       )}
-      {task.busy && !file && <p role="status">Reading the file…</p>}
-      {file && !progress && (
+      {plan && !progress && <strong class="clip">{plan.file.name}</strong>}
+      {compared !== undefined && (
         <>
-          <Sample file={file} />
-          {file.notices.map((notice) => (
-            <Notice tone="warning">{notice}</Notice>
-          ))}
-          {earlier && (
-            <Notice tone="warning">
-              This file was imported {moment(earlier.created_at)}
-              {counts ? `, but only up to row ${count(counts.rows_received)}.` : ' already.'}
-            </Notice>
-          )}
-          {summary.total_count > 0 && (
-            <p class="muted">They go after the {countOf(summary.total_count, 'row')} that the sheet has already.</p>
-          )}
+          <p role="status">Comparing with the sheet…</p>
+          <progress aria-label="Comparison" value={compared} max={file!.rows.length} />
         </>
       )}
+      {isAsking && <ImportQuestion file={file!} comparison={comparison} answer={answer} onAnswer={setAnswer} />}
       {progress && <p role="status">{describeImport(progress.counts)}</p>}
       {progress && !isDone && (
         <progress aria-label="Import" value={progress.counts.rows_received} max={progress.counts.total_rows} />
       )}
-      {progress && progress.rejected.length > 0 && <Rejections rejected={progress.rejected} />}
+      {progress && <LeftOut file={file!} progress={progress} />}
       {task.error && <Notice tone="error">{task.error.message.replace('with --encoding', 'under Encoding')}</Notice>}
       <footer class="line end">
         <small class="grow">Importing sends nothing. Rows wait until you run them.</small>
         {isDone ? (
           <button onClick={onClose}>Done</button>
         ) : (
-          <button class="primary" disabled={!read || task.busy} onClick={() => task.start(() => apply(add(read!)))}>
+          <button
+            class="primary"
+            disabled={!file || lacksUnique || (isAsking && !answer)}
+            aria-disabled={task.busy}
+            onClick={goOn}
+          >
             {verb}
           </button>
         )}
       </footer>
     </Dialog>
-  );
-}
-
-function UniqueChoice({
-  file,
-  value = '',
-  onChange,
-}: {
-  file: ReadFile;
-  value?: string;
-  onChange: (name: string) => void;
-}) {
-  const unique = useWorkflow().columns.find((column) => column.unique);
-  if (unique) return <span class="push">Duplicates in {unique.name} are skipped.</span>;
-  const options = ['', ...file.columnTypes.keys()].map((name) => ({ value: name, label: name || 'No column' }));
-  return <Choice label="No duplicates in" value={value} options={options} onChange={onChange} />;
-}
-
-function Sample({ file }: { file: ReadFile }) {
-  const { columns } = useWorkflow();
-  const names = [...file.columnTypes.keys()];
-  const absent = columns.filter((column) => !names.some((name) => findColumn([column], name)));
-  return (
-    <>
-      <p>
-        Found <strong>{countOf(file.rows.length, 'row')}</strong> with {countOf(names.length, 'column')}.
-      </p>
-      <div class="sample" tabIndex={0} role="region" aria-label="The file’s first rows">
-        <table>
-          <thead>
-            <tr>
-              {names.map((name) => (
-                <th>{name}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {file.rows.slice(0, SAMPLE_ROWS).map(({ values }) => (
-              <tr>
-                {names.map((name) => (
-                  <td>{cellText(values[name])}</td>
-                ))}
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </div>
-      {absent.length > 0 && (
-        <Notice tone="warning">
-          The file has no {absent.map(({ name }) => name).join(' or ')} column, so its rows will be empty there.
-        </Notice>
-      )}
-    </>
-  );
-}
-
-function Rejections({ rejected }: Pick<ImportProgress, 'rejected'>) {
-  return (
-    <Notice tone="warning">
-      These rows were left out:
-      <ul>
-        {rejected.slice(0, MOST_REJECTIONS_LISTED).map(({ line, message }) => (
-          <li>
-            {line !== undefined && `Line ${line}: `}
-            {message}
-          </li>
-        ))}
-        {rejected.length > MOST_REJECTIONS_LISTED && (
-          <li>and {count(rejected.length - MOST_REJECTIONS_LISTED)} more</li>
-        )}
-      </ul>
-    </Notice>
   );
 }

@@ -1,28 +1,19 @@
-import type { Column, ColumnView, ImportView } from '../../engine/views';
-import { type FileRow, readRows } from '../../files/read-rows';
+import type { ColumnView, ImportView } from '../../engine/views';
+import { type FileRow, type ReadOptions, readRows } from '../../files/read-rows';
 import { slug } from '../../plugin/slug';
-import type { SheetApi } from '../api';
 
 const SLICE_BYTES = 256 * 1024;
-const MAX_NAME_LENGTH = 200;
-const MAX_BATCH_ROWS = 1000;
-/** A character takes three bytes at most, so this stays under the 10 MiB that a request may hold. */
-const MAX_BATCH_LENGTH = 3_000_000;
 
 export interface ReadFile {
+  /** With the worksheet's, if the file has several. */
   name: string;
+  isWorkbook: boolean;
   /** The same for the same rows, whatever the file is called. The id of each import of it starts with this. */
   fingerprint: string;
   notices: string[];
   rows: FileRow[];
   /** By the file's own names. A column that holds anything but text is `json`, so its values stay as they are. */
   columnTypes: Map<string, 'string' | 'json'>;
-}
-
-export interface ImportProgress {
-  /** The server's counts, which are right even if a reply was lost. */
-  counts: ImportView;
-  rejected: { line?: number; message: string }[];
 }
 
 async function* bytesOf(file: File): AsyncIterable<Uint8Array> {
@@ -45,12 +36,18 @@ function fingerprintOf(rows: FileRow[]): string {
 }
 
 /** Reads to the end, so that a fault on the last line is found before any row is added. */
-export async function readFile(file: File, encoding: string): Promise<ReadFile> {
+export async function readFile(file: File, options: ReadOptions): Promise<ReadFile> {
   const rows: FileRow[] = [];
   const notices: string[] = [];
   const columnTypes: ReadFile['columnTypes'] = new Map();
+  const origin = { name: file.name, isWorkbook: false };
   for await (const row of readRows(bytesOf(file), file.name, {
-    encoding,
+    ...options,
+    onSheets(sheets, chosen) {
+      origin.isWorkbook = true;
+      if (sheets.length > 1) origin.name = `${file.name} (${chosen})`;
+      options.onSheets?.(sheets, chosen);
+    },
     onNotice: (notice) => notices.push(notice),
   })) {
     rows.push(row);
@@ -58,67 +55,10 @@ export async function readFile(file: File, encoding: string): Promise<ReadFile> 
       if (columnTypes.get(name) !== 'json') columnTypes.set(name, typeof value === 'string' ? 'string' : 'json');
     }
   }
-  return { name: file.name, fingerprint: fingerprintOf(rows), notices, rows, columnTypes };
+  return { ...origin, fingerprint: fingerprintOf(rows), notices, rows, columnTypes };
 }
 
 export const findColumn = (columns: ColumnView[], name: string): ColumnView | undefined =>
   columns.find((column) => slug(column.name) === slug(name));
 
 export const isUnfinished = ({ rows_received, total_rows }: ImportView): boolean => rows_received < total_rows;
-
-export interface ImportPlan {
-  importId: string;
-  /** The file's name for the column that is to have no duplicates from now on. */
-  uniqueName?: string;
-}
-
-/** Adds the file's new columns, then those of its rows that the server has not yet received under this id. */
-export async function* addToSheet(
-  api: SheetApi,
-  file: ReadFile,
-  { importId, uniqueName }: ImportPlan,
-): AsyncIterable<ImportProgress> {
-  const columns = await api.columns();
-  const changed = [...file.columnTypes].flatMap(([name, type]): Column[] => {
-    const known = findColumn(columns, name);
-    if (name !== uniqueName) return known ? [] : [{ name, type }];
-    return [{ name: known?.name ?? name, type: known?.type ?? type, description: known?.description, unique: true }];
-  });
-  if (changed.length > 0) await api.saveColumns(changed);
-  const sheetNames = new Map(
-    [...file.columnTypes.keys()].map((name) => [name, findColumn(columns, name)?.name ?? name]),
-  );
-
-  const readCounts = async () => (await api.imports()).find(({ import_id }) => import_id === importId);
-  const earlier = await readCounts();
-  if (earlier) yield { counts: earlier, rejected: [] };
-
-  let sent = earlier?.rows_received ?? 0;
-  while (sent < file.rows.length) {
-    const batch: { line: number; row: object; json: string }[] = [];
-    let length = 0;
-    for (const { line, values } of file.rows.slice(sent, sent + MAX_BATCH_ROWS)) {
-      const row = Object.fromEntries(Object.entries(values).map(([name, value]) => [sheetNames.get(name)!, value]));
-      const json = JSON.stringify(row);
-      length += json.length;
-      if (length > MAX_BATCH_LENGTH) break;
-      batch.push({ line, row, json });
-    }
-    const reply = await api.addRows(
-      batch.map(({ row }) => row),
-      { import_id: importId, name: file.name.slice(0, MAX_NAME_LENGTH), total_rows: file.rows.length, offset: sent },
-    );
-
-    // The server echoes rejected rows in order, which leads back to their lines even when two are alike.
-    const unmatched = [...batch];
-    const refusals = reply.rejected.map(({ row, errors }) => {
-      const echo = JSON.stringify(row);
-      const match = unmatched.splice(0, unmatched.findIndex(({ json }) => json === echo) + 1).at(-1);
-      return { line: match?.line, message: errors.map(({ message }) => message).join(' ') };
-    });
-    sent += batch.length;
-    const counts = await readCounts();
-    if (!counts) throw new Error('The import was undone while it was under way.');
-    yield { counts, rejected: refusals };
-  }
-}

@@ -1,16 +1,20 @@
 /** The files that a sheet's rows came from. */
-import type { ImportView, RowSelector } from '../../engine/views';
+import type { ImportView } from '../../engine/views';
 import { count, countOf, moment } from '../format';
 import { useLoad } from '../hooks';
 import { Dialog } from '../ui/dialog';
 import { ErrorNotice, Notice } from '../ui/notice';
 import { useWorkflow, useWorkflowTask } from '../workflow/context';
 import { isUnfinished } from './import-file';
+import { askToUndo } from './undo-import';
 
-export function describeImport({ rows_added, total_rows, rows_duplicate, rows_rejected }: ImportView): string {
-  const skipped = rows_duplicate > 0 ? ` Skipped ${countOf(rows_duplicate, 'duplicate')}.` : '';
+export function describeImport(counts: ImportView): string {
+  const { rows_added, total_rows, rows_duplicate, rows_updated, rows_rejected } = counts;
+  const updated = rows_updated > 0 ? ` Updated ${countOf(rows_updated, 'row')}.` : '';
+  const skipped =
+    rows_duplicate > rows_updated ? ` Skipped ${countOf(rows_duplicate - rows_updated, 'duplicate')}.` : '';
   const refused = rows_rejected > 0 ? ` Left out ${count(rows_rejected)} with a faulty value.` : '';
-  return `Added ${count(rows_added)} of ${countOf(total_rows, 'row')}.${skipped}${refused}`;
+  return `Added ${count(rows_added)} of ${countOf(total_rows, 'row')}.${updated}${skipped}${refused}`;
 }
 
 function useImports() {
@@ -18,42 +22,21 @@ function useImports() {
   return useLoad(api.imports, [revision, summary.total_count]);
 }
 
-function UndoButton({ of: { import_id, name } }: { of: ImportView }) {
-  const { api, apply, ask } = useWorkflow();
+function ImportButton({ verb, of, act }: { verb: string; of: ImportView; act: () => Promise<unknown> }) {
   const task = useWorkflowTask();
-
-  async function askFirst(): Promise<void> {
-    const unfinished: RowSelector = { import_id, row_status: ['pending', 'running'] };
-    const countRows = async (selector: RowSelector) => (await api.listRows({ ...selector, page_size: 1 })).total_count;
-    const [all, notRun, notFinished] = await Promise.all([
-      countRows({ import_id }),
-      countRows({ import_id, row_status: ['pending'] }),
-      countRows(unfinished),
-    ]);
-    const started =
-      `${count(all - notRun)} of them had started: what they sent stays sent, ` +
-      'and importing the file again would send it twice.';
-    const keepFinished = {
-      verb: `Delete the ${count(notFinished)} not finished`,
-      act: () => apply(api.deleteRows(unfinished)),
-    };
-    ask({
-      title: `Undo the import of ${name}?`,
-      consequence: `That deletes ${countOf(all, 'row')} for good. ${all > notRun ? started : 'None has run.'}`,
-      alternative: all > notFinished && notFinished > 0 ? keepFinished : undefined,
-      verb: `Delete ${countOf(all, 'row')}`,
-      act: () => apply(api.undoImport(import_id)),
-    });
-  }
-
   return (
     <>
-      <button class="small" aria-label={`Undo ${name}`} disabled={task.busy} onClick={() => task.start(askFirst)}>
-        Undo
+      <button class="small" aria-label={`${verb} ${of.name}`} aria-disabled={task.busy} onClick={() => task.start(act)}>
+        {verb}
       </button>
       <ErrorNotice error={task.error} />
     </>
   );
+}
+
+function UndoButton({ of }: { of: ImportView }) {
+  const open = useWorkflow();
+  return <ImportButton verb="Undo" of={of} act={() => askToUndo(open, of)} />;
 }
 
 export function ImportsDialog({ onClose }: { onClose: () => void }) {
@@ -80,20 +63,23 @@ export function ImportsDialog({ onClose }: { onClose: () => void }) {
 }
 
 export function UnfinishedImports({ onImport }: { onImport: () => void }) {
+  const { api, apply } = useWorkflow();
   const { data: imports = [] } = useImports();
+  const unfinished = imports.filter((one) => isUnfinished(one) && !one.dismissed);
   return (
     <>
-      {imports.filter(isUnfinished).map((one) => (
+      {unfinished.map((one) => (
         <Notice key={one.import_id} tone="warning">
-          <div class="offer">
-            <p>
-              <strong>The import of {one.name} is not finished.</strong> {describeImport(one)} Choose the same file
-              again to add the rest.
-            </p>
+          <p>
+            <strong>The import of {one.name} is not finished.</strong> {describeImport(one)} Choose the same file again
+            to add the rest.
+          </p>
+          <div class="line choices">
             <button class="small" onClick={onImport}>
               Finish it
             </button>
             <UndoButton of={one} />
+            <ImportButton verb="Dismiss" of={one} act={() => apply(api.dismissImport(one.import_id))} />
           </div>
         </Notice>
       ))}

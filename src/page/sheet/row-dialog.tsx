@@ -1,4 +1,5 @@
-import { asText } from '../format';
+import { useState } from 'preact/hooks';
+import { asText, count } from '../format';
 import { LIVE_EVERY_MS, useLoad, useTask } from '../hooks';
 import { RequestText } from '../step/request-preview';
 import { Dialog } from '../ui/dialog';
@@ -6,6 +7,8 @@ import { Icon } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
 import { findObstacle, useWorkflow } from '../workflow/context';
 import { describeCell, errorText, hasUnknownOutcome, reasonText, StatusPill } from './cell';
+import { askToDelete } from './delete-rows';
+import { EditRow } from './edit-row';
 import { listProblems, retryRow, startRows } from './run-questions';
 import { UnknownOutcome } from './unknown-outcome';
 
@@ -24,11 +27,12 @@ function Values({ values }: { values: Record<string, unknown> }) {
   );
 }
 
-/** One row in full and live, with the requests that it would send and a way to run it alone. */
+/** One row in full and live, with the requests that it would send and the ways to edit it and run it alone. */
 export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => void }) {
   const open = useWorkflow();
   const { api, steps, apply, ask, revision } = open;
   const task = useTask();
+  const [isEditing, setEditing] = useState(false);
   const { data, error } = useLoad(() => api.listRows({ row_ids: [rowId] }), [revision], {
     everyMs: LIVE_EVERY_MS,
   });
@@ -42,7 +46,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
     if (!isFinished) return task.start(() => startRows(open, () => api.runRow(rowId, false)));
     ask({
       title: 'Run 1 finished row again?',
-      consequence: 'It goes through every step again, so its calls are made a second time.',
+      consequence: `It goes through every step again${row.sent ? ', so its calls are made a second time' : ''}.`,
       points: listProblems(steps),
       verb: 'Run 1 row again',
       act: () => apply(api.runRow(rowId, true)),
@@ -50,17 +54,29 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
   }
 
   const remove = () =>
-    ask({
-      title: 'Delete this row?',
-      consequence: 'Its values and results are deleted for good.',
-      verb: 'Delete row',
-      act: () => apply(api.deleteRows({ row_ids: [rowId] })).then(onClose),
-    });
+    askToDelete(open, { selector: { row_ids: [rowId] }, title: () => 'Delete this row?', onDeleted: onClose });
+
+  const title = row ? `Row ${count(row.row_number)}` : 'Row';
+  // The keys make each of the two a dialog of its own, so the focus is never left on a button that has gone.
+  if (row && isEditing) {
+    return (
+      <Dialog key="edit" title={`Edit ${title.toLowerCase()}`} wide onClose={() => setEditing(false)}>
+        <EditRow row={row} onDone={() => setEditing(false)} />
+      </Dialog>
+    );
+  }
 
   return (
-    <Dialog title="Row" wide onClose={onClose}>
+    <Dialog key="show" title={title} wide onClose={onClose}>
       {data && !row && <p class="muted">This row has been deleted.</p>}
-      {row && <Values values={row.inputs} />}
+      {row && (
+        <div class="row-values">
+          <Values values={row.inputs} />
+          <button class="small" onClick={() => setEditing(true)}>
+            <Icon name="pencil" /> Edit
+          </button>
+        </div>
+      )}
       {row &&
         steps.map((step) => {
           const cell = row.cells[step.action_instance_id];
@@ -76,6 +92,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
               {hasUnknownOutcome(cell) && <UnknownOutcome step={step} />}
               {cell?.reason && <p>{reasonText(cell.reason)}</p>}
               {cell?.warning && <p class="warning">{cell.warning}</p>}
+              {cell?.outputs && ['queued', 'rate_limited'].includes(cell.status) && <small>From its last run:</small>}
               {cell?.outputs && <Values values={cell.outputs} />}
               {step.action.has_preview && cell?.status !== 'complete' && <RequestText step={step} rowId={rowId} />}
             </section>
@@ -83,7 +100,7 @@ export function RowDialog({ rowId, onClose }: { rowId: string; onClose: () => vo
         })}
       <ErrorNotice error={task.error ?? error} />
       <footer class="line end">
-        <button class="quiet" disabled={!row} onClick={remove}>
+        <button class="quiet" disabled={!row} onClick={() => task.start(remove)}>
           <Icon name="trash" /> Delete
         </button>
         <small class="grow">{obstacle?.text}</small>

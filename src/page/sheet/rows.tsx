@@ -1,12 +1,15 @@
 import { useState } from 'preact/hooks';
 import { CELL_STATUSES, ROW_STATUSES, type RowSelector } from '../../engine/views';
-import { count, countOf } from '../format';
+import { count } from '../format';
 import { Choice } from '../ui/choice';
 import { Icon } from '../ui/icon';
-import { type Snapshot, useWorkflow } from '../workflow/context';
+import { ErrorNotice } from '../ui/notice';
+import { type Snapshot, useWorkflow, useWorkflowTask } from '../workflow/context';
 import { ROW_LABELS, STATUS_LABELS } from './cell';
-import { Grid, type Selection } from './grid';
+import { askToDelete } from './delete-rows';
+import { Grid } from './grid';
 import { Progress } from './progress';
+import { useSelection } from './selection';
 
 /** One choice under "Show". */
 interface View {
@@ -36,55 +39,40 @@ function listViews({ steps, summary }: Snapshot): View[] {
   ];
 }
 
-/** The rows, with the means to find some and delete them. */
-export function Rows({ onOpen }: { onOpen: (rowId: string) => void }) {
+/** The rows, with the means to find some, delete them and add one. */
+export function Rows({ onAdd, onOpen }: { onAdd: () => void; onOpen: (rowId: string) => void }) {
   const open = useWorkflow();
-  const { api, apply, ask } = open;
+  const task = useWorkflowTask();
   const [query, setQuery] = useState({ choice: '', typed: '' });
   const [found, setFound] = useState<number>();
-  const [selection, select] = useState<Selection>([]);
 
   const views = listViews(open).filter(({ value, total }) => total > 0 || value === '' || value === query.choice);
   const view = views.find(({ value }) => value === query.choice) ?? views[0]!;
   const search = query.typed.trim();
   const selector = search ? { ...view.selector, search } : view.selector;
   const total = search ? found : view.total;
-  const selected = selection === 'all' ? (total ?? 0) : selection.length;
+  const selection = useSelection(selector, total ?? 0);
+  const clear = () => selection.reset(false);
 
   function narrow(next: typeof query): void {
     setQuery(next);
     if (next.choice === query.choice && next.typed.trim() === search) return;
     setFound(undefined);
-    select([]);
+    clear();
   }
 
-  function deleteSelected(): Promise<unknown> {
-    if (selection !== 'all') return api.deleteRows({ row_ids: selection });
-    return search || view.value ? api.deleteRows(selector) : api.deleteAllRows();
-  }
-
-  const askToDelete = () =>
-    ask({
-      title: `Delete ${countOf(selected, 'row')}?`,
-      consequence:
-        'Their values and results are deleted for good, and those that wait are never sent.' +
-        (selection === 'all' && open.summary.rows.running > 0
-          ? ' Rows are running, so it takes those that match at that moment.'
-          : ''),
-      verb: `Delete ${countOf(selected, 'row')}`,
-      act: () => apply(deleteSelected()).then(() => select([])),
-    });
+  const deleteSelected = () => askToDelete(open, { selector: selection.selector, onDeleted: clear });
 
   return (
     <>
       <div class="line toolbar">
-        {selected > 0 ? (
+        {selection.size > 0 ? (
           <div class="line selection">
-            <strong>{count(selected)} selected</strong>
-            <button onClick={askToDelete}>
+            <strong>{count(selection.size)} selected</strong>
+            <button aria-disabled={task.busy} onClick={() => task.start(deleteSelected)}>
               <Icon name="trash" /> Delete selected
             </button>
-            <button class="quiet" onClick={() => select([])}>
+            <button class="quiet" onClick={clear}>
               Clear
             </button>
           </div>
@@ -101,14 +89,17 @@ export function Rows({ onOpen }: { onOpen: (rowId: string) => void }) {
             onInput={(event) => narrow({ ...query, typed: event.currentTarget.value })}
           />
           <Choice label="Show" value={view.value} options={views} onChange={(choice) => narrow({ ...query, choice })} />
+          <button onClick={onAdd}>
+            <Icon name="plus" /> Add a row
+          </button>
         </div>
       </div>
+      <ErrorNotice error={task.error} />
       <Grid
         key={JSON.stringify(selector)}
-        wanted={{ selector, poolSize: view.total }}
+        selector={selector}
         total={total}
         selection={selection}
-        onSelect={select}
         onFound={setFound}
         onOpen={onOpen}
       />

@@ -3,6 +3,7 @@ import { linkTo } from '../routes';
 import { Icon } from '../ui/icon';
 import { Notice } from '../ui/notice';
 import { findObstacle, useWorkflow } from '../workflow/context';
+import { AddRowDialog } from './add-row-dialog';
 import { ImportDialog } from './import-dialog';
 import { UnfinishedImports } from './imports';
 import { LimiterNotice, LimiterPanel } from './limiter-panel';
@@ -14,6 +15,7 @@ export function Sheet() {
   const open = useWorkflow();
   const { workflow, steps, summary } = open;
   const [isImporting, setImporting] = useState(false);
+  const [isAdding, setAdding] = useState(false);
   const [openRowId, setOpenRowId] = useState<string>();
   const obstacle = findObstacle(open);
 
@@ -27,10 +29,15 @@ export function Sheet() {
             <Icon name="upload" />
           </span>
           <h2>No rows yet</h2>
-          <p>Import a CSV, TSV, JSON or JSON Lines file. Its columns become the references that steps can use.</p>
-          <button class="primary" onClick={() => setImporting(true)}>
-            Import a file
-          </button>
+          <p>
+            Import a CSV, TSV, Excel, JSON or JSON Lines file. Its columns become the references that steps can use.
+          </p>
+          <div class="line">
+            <button class="primary" onClick={() => setImporting(true)}>
+              Import a file
+            </button>
+            <button onClick={() => setAdding(true)}>Add a row</button>
+          </div>
         </section>
       ) : (
         <>
@@ -53,10 +60,19 @@ export function Sheet() {
           {steps.map(
             (step) => step.limiter && <LimiterPanel key={step.action_instance_id} step={step} limiter={step.limiter} />,
           )}
-          <Rows onOpen={setOpenRowId} />
+          <Rows onAdd={() => setAdding(true)} onOpen={setOpenRowId} />
         </>
       )}
       {isImporting && <ImportDialog onClose={() => setImporting(false)} />}
+      {isAdding && (
+        <AddRowDialog
+          onAdded={(rowId) => {
+            setAdding(false);
+            setOpenRowId(rowId);
+          }}
+          onClose={() => setAdding(false)}
+        />
+      )}
       {openRowId && <RowDialog rowId={openRowId} onClose={() => setOpenRowId(undefined)} />}
     </>
   );

@@ -8,6 +8,7 @@ import { Menu } from '../ui/menu';
 import { ErrorNotice } from '../ui/notice';
 import { findObstacle, useWorkflow, useWorkflowTask, workflowPath } from '../workflow/context';
 import { ColumnsDialog } from './columns-dialog';
+import { askToDelete } from './delete-rows';
 import { exportResults } from './export-file';
 import { ImportsDialog } from './imports';
 import { IntakeDialog } from './intake-dialog';
@@ -50,12 +51,7 @@ export function Toolbar({ onImport, onOpenRow }: ToolbarProps) {
     });
 
   const deleteRows = () =>
-    ask({
-      title: `Delete all ${countOf(summary.total_count, 'row')}?`,
-      consequence: 'Their values and results are deleted for good, and waiting rows are never sent. The steps stay.',
-      verb: 'Delete rows',
-      act: () => apply(api.deleteAllRows()),
-    });
+    task.start(() => askToDelete(open, { selector: {}, title: (rows) => `Delete all ${rows}?` }));
 
   const deleteWorkflow = () =>
     ask({

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useRef } from 'preact/hooks';
+import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { useTask } from '../hooks';
 import { IconButton } from './icon';
 import { ErrorNotice } from './notice';
+import { type Option, Options } from './options';
 
 interface DialogProps {
   title: string;
@@ -52,17 +53,26 @@ export interface Question {
   consequence: string;
   /** Listed under the consequence. */
   points?: string[];
+  /** A further question, whose answer goes to `act`. It starts at its first option. */
+  choice?: { legend: string; options: Option<boolean | undefined>[] };
   /** The confirming button's text. */
-  verb: string;
-  act: () => Promise<unknown>;
+  verb?: string;
+  /** With nothing to do, the dialog only tells. */
+  act?: (answer?: boolean) => Promise<unknown>;
   /** A milder way to go on. */
-  alternative?: Pick<Question, 'verb' | 'act'>;
+  alternative?: Required<Pick<Question, 'verb' | 'act'>>;
 }
 
 /** Asks before something that cannot be undone. */
-export function Confirm({ question, onClose }: { question: Question; onClose: () => void }) {
+export function Confirm(props: { question: Question; onClose: () => void }) {
+  // A question that follows another starts afresh, with the focus on its harmless button.
+  return <Asking key={props.question.title + props.question.consequence} {...props} />;
+}
+
+function Asking({ question, onClose }: Parameters<typeof Confirm>[0]) {
   const task = useTask();
-  const { points = [], alternative } = question;
+  const { points = [], choice, act, alternative } = question;
+  const [answer, setAnswer] = useState(choice?.options[0]?.value);
   return (
     <Dialog title={question.title} busy={task.busy} onClose={onClose}>
       <p>{question.consequence}</p>
@@ -73,19 +83,22 @@ export function Confirm({ question, onClose }: { question: Question; onClose: ()
           ))}
         </ul>
       )}
+      {choice && <Options {...choice} value={answer} disabled={task.busy} onChange={setAnswer} />}
       <ErrorNotice error={task.error} />
       <footer class="line end">
         <button autofocus disabled={task.busy} onClick={onClose}>
-          Cancel
+          {act ? 'Cancel' : 'OK'}
         </button>
         {alternative && (
-          <button aria-disabled={task.busy} onClick={() => task.start(() => alternative.act().then(onClose))}>
+          <button aria-disabled={task.busy} onClick={() => task.start(() => alternative.act(answer).then(onClose))}>
             {alternative.verb}
           </button>
         )}
-        <button class="danger" aria-disabled={task.busy} onClick={() => task.start(() => question.act().then(onClose))}>
-          {question.verb}
-        </button>
+        {act && (
+          <button class="danger" aria-disabled={task.busy} onClick={() => task.start(() => act(answer).then(onClose))}>
+            {question.verb}
+          </button>
+        )}
       </footer>
     </Dialog>
   );
