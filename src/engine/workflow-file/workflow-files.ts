@@ -1,5 +1,6 @@
 import type { SharedLimitControls } from '../../gate/shared/controls';
 import { differencesOf } from '../../gate/shared/declare';
+import { namesSharedLimit } from '../../plugin/configure';
 import { hasCode, invalidValue, refuseIfAny, type Problem } from '../../plugin/errors';
 import { referencesIn, expandPath } from '../../plugin/references';
 import { slug } from '../../plugin/slug';
@@ -29,8 +30,14 @@ export class WorkflowFiles {
 
   /** Stores nothing. `comingLimits` are shared limits that the caller will store before any row runs. */
   async build(spec: Blueprint, comingLimits: Iterable<string> = []): Promise<Built> {
-    const limitNames = [...new Set([...(await this.sharedLimits.names()), ...comingLimits])];
-    return build(spec, this.context.actions, limitNames, await this.context.store.now());
+    const { actions, store } = this.context;
+    // Reading the shared limits migrates them, which would stop the processes of an earlier version that use them.
+    const needsNames = spec.steps.some(({ actionId, body }) => {
+      const action = actions.get(actionId);
+      return action && namesSharedLimit(action, body);
+    });
+    const stored = needsNames ? await this.sharedLimits.names() : [];
+    return build(spec, actions, [...new Set([...stored, ...comingLimits])], await store.now());
   }
 
   /** Stores a workflow that was built, with its limiters, in one script. */
@@ -92,8 +99,8 @@ export class WorkflowFiles {
   private async limitsNamedBy(chain: Chain): Promise<Values | undefined> {
     const limits = new Map<string, Values>();
     for (const step of chain.steps) {
-      for (const [field, { namesSharedLimit }] of Object.entries(chain.action(step).inputs)) {
-        const name = namesSharedLimit && (step.inputs[field] as string | undefined);
+      for (const [field, input] of Object.entries(chain.action(step).inputs)) {
+        const name = input.namesSharedLimit && (step.inputs[field] as string | undefined);
         if (!name || limits.has(name)) continue;
         const settings = await this.sharedLimits.settingsOf(name).catch((error: unknown) => {
           if (!hasCode(error, 'not_found')) throw error;
