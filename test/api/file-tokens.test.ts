@@ -56,6 +56,13 @@ test.each<[object, object]>([
   [json({ auth: { user: 'ada' } }), json({ auth: { user: secret('USER') } })],
   [json({ pin: 1234 }), json({ pin: '{{secret.MY_CRM_PIN | number}}' })],
   [json({ data: '{"password": "abc"}' }), json({ data: `{"password": "${secret('PASSWORD')}"}` })],
+  [json({ data: '{"password": "a b#c;\\"d"}' }), json({ data: `{"password": "${secret('PASSWORD')}"}` })],
+  [json({ query: 'login(password: "abc")' }), json({ query: `login(password: "${secret('PASSWORD')}")` })],
+  [json({ xml: `<a by="x" token='abc'/>` }), json({ xml: `<a by="x" token='${secret('TOKEN')}'/>` })],
+  [
+    json({ xml: `<w:Password Type="${HOST}/text">a b</w:Password>` }),
+    json({ xml: `<w:Password Type="${HOST}/text">${secret('PASSWORD')}</w:Password>` }),
+  ],
   [json({ reply_to: `${HOST}/?token=abc` }), json({ reply_to: `${HOST}/?token=${secret('TOKEN')}` })],
   [json({ token: 'plainword', again: 'x plainword' }), json({ token: secret('TOKEN'), again: `x ${secret('TOKEN')}` })],
   [json({ token: 'a', b: secret('TOKEN') }), json({ token: secret('TOKEN_2'), b: secret('TOKEN') })],

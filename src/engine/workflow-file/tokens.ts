@@ -50,8 +50,12 @@ const isToken = (word: string) => KNOWN_START.test(word) || looksRandom(word);
 const WORD = /[\w+/-]+(?:\.[\w+/-]+)*={0,2}/g;
 const URL_WORD = /[\w-]+(?:[.:][\w-]+)*/g;
 const URL = /(https?:\/\/[^\s"'<>]*)/i;
-/** `password=…` in a query or a form, and `"password": "…"` in JSON that was typed as text. */
-const ASSIGNMENT = /((?<![\w.-])([\w.-]{1,100})(?:=|"\s{0,9}:\s{0,9}"))([^&#;"\s]+)/g;
+/** `password=…`, as in a query or a form. */
+const ASSIGNMENT = /((?<![\w.-])([\w.-]{1,100})=)([^&#;"'\s][^&#;"\s]*)/g;
+/** `"password": "…"` in JSON that was typed as text, and the like in GraphQL or an attribute of XML. */
+const QUOTED = /((?<![\w.-])([\w.-]{1,100})["']?\s{0,9}[:=]\s{0,9}(["']))((?:\\.|(?!\3)[^\\])+)/g;
+/** `<Password>…</Password>`. It is known by its closing tag, since the opening one may hold a URL. */
+const ELEMENT = />([^<>]+)(?=<\/(?:[\w.-]{1,100}:)?([\w.-]{1,100})>)/g;
 /** In the addresses that rowgate itself hands out, the token's place is known. */
 const OWN_ADDRESS = /(\/(?:intake|proxy)\/[^/]+\/)([\w-]{32,})/g;
 /** Whoever knows a webhook's address can post to it, and some of these are too short to look random. */
@@ -105,15 +109,28 @@ export function replaceInUrl(url: string, name: string, replace: Replace): strin
   return start + login + hideAddress(replace) + parameters;
 }
 
+/** Replaces the values that a text itself gives the name of a credential. */
+function replaceNamed(text: string, replace: Replace): string {
+  const inQuotes = replaceIn(
+    text,
+    QUOTED,
+    (_, before, key, _quote, value) =>
+      before + (namesCredential(key, true) ? replace(value, key) : replaceNamed(value, replace)),
+  );
+  const inElements = replaceIn(inQuotes, ELEMENT, (whole, value, key) =>
+    namesCredential(key, true) && value.trim() !== '' ? `>${replace(value, key)}` : whole,
+  );
+  return replaceIn(inElements, ASSIGNMENT, (whole, before, key, value) =>
+    namesCredential(key, true) ? before + replace(value, key) : whole,
+  );
+}
+
 /** For a value whose name does not say that it is a token. */
 export function replaceInText(text: string, name: string, replace: Replace): string {
   const inUrl = (url: string) => replaceInUrl(url, name, replace);
   const inWords = (part: string) => {
-    const named = replaceIn(part, ASSIGNMENT, (whole, before, key, value) =>
-      namesCredential(key, true) ? before + replace(value, key) : whole,
-    );
     const withScheme = replaceIn(
-      named,
+      replaceNamed(part, replace),
       /\b(Bearer )([\w+/=.~-]{12,})/g,
       (_, scheme, token) => scheme + replace(token, name),
     );

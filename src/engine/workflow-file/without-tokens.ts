@@ -5,8 +5,16 @@ import { slug } from '../../plugin/slug';
 import { isRecord, mapStrings, type Values } from '../../plugin/values';
 import type { Chain } from '../chain';
 import { stepPlace } from './format';
-import { hasToken, inTypedParts, namesCredential, namesId, type Replace } from './tokens';
-import { replaceCredential, replaceInText, replaceInUrl } from './tokens';
+import {
+  hasToken,
+  inTypedParts,
+  namesCredential,
+  namesId,
+  replaceCredential,
+  replaceInText,
+  replaceInUrl,
+  type Replace,
+} from './tokens';
 
 /** A shorter token would be found by chance in ordinary text. */
 const MIN_COPY_LENGTH = 8;
