@@ -28,7 +28,7 @@ export interface Edit<Result> {
   effects?: Effect[];
 }
 
-export function noSuchWorkflow(id: string): RowgateError {
+function noSuchWorkflow(id: string): RowgateError {
   return new RowgateError('not_found', `There is no workflow ${show(id)}.`);
 }
 

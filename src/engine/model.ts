@@ -140,6 +140,12 @@ export function noteSent(row: Row): void {
   row.earlier &&= undefined;
 }
 
+/** For a call that has not ended. However often it waits, its cell remembers since when it has been not ready. */
+export function setOpenCell(row: Row, step: Step, cell: Cell): void {
+  cell.notReadySinceMs = row.cells[step.id]?.notReadySinceMs;
+  row.cells[step.id] = cell;
+}
+
 export function keepCells(row: Row, keep: (cell: Cell) => boolean): Record<string, Cell> {
   return Object.fromEntries(Object.entries(row.cells).filter(([, cell]) => keep(cell)));
 }

@@ -1,6 +1,6 @@
 /** Running part of the chain again, for rows that are at rest. */
 import type { Chain } from './chain';
-import { isFinished, SKIPPED_BY_RUN_IF, type Row, type Step } from './model';
+import { atRest, isFinished, SKIPPED_BY_RUN_IF, type Row, type Step } from './model';
 
 /** The call of a cell that runs again gets a new id, unless the destination may have seen the old one and not answered. */
 export function withoutCells(row: Row, stepIds: string[]): Row {
@@ -39,13 +39,22 @@ function endsChain(chain: Chain, step: Step, row: Row): boolean {
 
 /** A row that has passed every earlier step has reached it too, as it has a step that was added after it finished. */
 export function hasReached(chain: Chain, step: Step, row: Row): boolean {
+  // Its cells are those of an earlier run, perhaps with other values, so one more step must not make it complete.
+  if (row.startsOver && !row.onlySteps) return false;
   if (isFinished(row.cells[step.id]) || row.onlySteps?.[0] === step.id) return true;
   const hasPassed = (earlier: Step) => isFinished(row.cells[earlier.id]) && !endsChain(chain, earlier, row);
   return Object.keys(row.cells).length > 0 && chain.before(step).every(hasPassed);
 }
 
 /** A row whose failed step was run alone, and succeeded, is not complete: its later steps are still to do. */
-export function hasStepsLeft(chain: Chain, row: Row): boolean {
+function hasStepsLeft(chain: Chain, row: Row): boolean {
   const { steps } = chain;
   return steps.some(({ id }) => !isFinished(row.cells[id])) && !steps.some((step) => endsChain(chain, step, row));
+}
+
+/** The row as it rests when its run has ended. */
+export function ended(chain: Chain, row: Row): Row {
+  const status = chain.steps.some(({ id }) => row.cells[id]?.status === 'failed') ? 'has_failures' : 'complete';
+  const isPending = row.onlySteps !== undefined && hasStepsLeft(chain, row);
+  return Object.assign(atRest(row, isPending ? 'pending' : status), { onlySteps: undefined });
 }

@@ -1,17 +1,20 @@
 import { RowgateError } from '../plugin/errors';
 import type { Effect } from '../store/store';
 import type { OnRepeats } from './adding/build-index';
+import { furthestOf, progressOf } from './adding/furthest';
 import { digestIn, entriesOf, findTaken, readyIndex } from './adding/unique-values';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import { deleteRows } from './finding/delete-rows';
 import { walk } from './finding/walk';
-import { stopped, type Row, type UniqueIndex } from './model';
+import { hasBeenSent, stopped, type Row, type UniqueIndex } from './model';
 import type { Parts } from './store/row-store';
 
-const PROGRESS: Record<Row['status'], number> = { pending: 0, running: 0, has_failures: 1, complete: 2 };
-const progressOf = (row?: Row) => (row ? PROGRESS[row.status] : 0);
-const isThrough = (row: Row) => progressOf(row) > 0;
+const isThrough = ({ status }: Row) => status === 'complete' || status === 'has_failures';
+
+/** Stopping drops the cell of a call that was cut off, so the row must note that this may have arrived. */
+const asTakenOver = (row: Row): Row =>
+  isThrough(row) ? row : { ...stopped(row), wasSent: hasBeenSent(row) || undefined };
 
 /**
  * The rows of a sheet that has a unique column, by their values. Where rows come together that have one value, the
@@ -39,7 +42,7 @@ export class UniqueRows {
     const { rows } = this.context;
     const { chain, index } = await this.indexed(workflowId);
     for await (const part of parts) {
-      const theirs = part.map(({ value }) => (isThrough(value) ? value : stopped(value)));
+      const theirs = part.map(({ value }) => asTakenOver(value));
       const fresh = await this.makeRoomFor(chain, index, theirs);
       const { firstSeq } = await rows.reserve(workflowId, fresh.length, JSON.stringify(fresh).length);
       const groups = fresh.map((row, place) => [{ ...row, seq: firstSeq + place }]);
@@ -48,14 +51,14 @@ export class UniqueRows {
     }
   }
 
-  /** For making a column unique over values that repeat, with no engine at work. Unsent repeats are deleted. */
+  /** For making a column unique over values that repeat, with no engine at work. Unfinished repeats are deleted. */
   settlingRepeats(sheet: string): OnRepeats {
     const { context } = this;
     return async (repeats, _, index) => {
       const chain = await context.chain(sheet);
-      const entries = entriesOf(index, await this.makeRoomFor(chain, index, repeats));
-      await context.call('unique.take', { sheet, index: index.id, entries });
-      const ids = repeats.map(({ id }) => id);
+      const standing = await this.makeRoomFor(chain, index, repeats);
+      await context.call('unique.take', { sheet, index: index.id, entries: entriesOf(index, standing) });
+      const ids = repeats.filter((row) => !standing.includes(row)).map(({ id }) => id);
       await deleteRows(context, chain, context.rows.parts(sheet, ids), {
         isToGo: (row) => !isThrough(row),
         keepsUniqueValues: false,
@@ -66,16 +69,10 @@ export class UniqueRows {
   /** Deletes the rows in the index that one of these has overtaken. Gives those that are now to stand for a value. */
   private async makeRoomFor(chain: Chain, index: UniqueIndex, rows: Row[]): Promise<Row[]> {
     const { context } = this;
-    const furthest = new Map<string | undefined, Row>();
-    for (const row of rows) {
-      const digest = digestIn(index, row.inputs);
-      if (digest && (!furthest.has(digest) || progressOf(row) > progressOf(furthest.get(digest)))) {
-        furthest.set(digest, row);
-      }
-    }
+    const furthest = furthestOf(index, rows);
     const find = () => findTaken(context, chain.id, index, [...furthest.keys()]);
     await deleteRows(context, chain, context.rows.parts(chain.id, [...(await find()).values()]), {
-      isToGo: (row) => progressOf(furthest.get(digestIn(index, row.inputs))) > progressOf(row),
+      isToGo: (row) => progressOf(furthest.get(digestIn(index, row.inputs)) ?? row) > progressOf(row),
       keepsUniqueValues: false,
     });
     for (const digest of (await find()).keys()) furthest.delete(digest);

@@ -1,3 +1,5 @@
+import pino from 'pino';
+import { Engine } from '../../src/engine/engine';
 import type { DuplicateView } from '../../src/engine/views';
 import { expectFailure, when } from '../support/problems';
 import { letters, startMailing } from './support';
@@ -151,6 +153,35 @@ test('repeats are counted, and remove_repeats keeps the row that got furthest', 
   ]);
   expect(await gate.get('/limiter')).toMatchObject({ waiting: 1 });
   expect((await sheet.post('/rows', { rows: letters('ann', 'bob', 'cy') })).row_count).toBe(0);
+});
+
+test('when a run gets unique_by, a repeat that may have arrived stands for its value, and not one that was filtered', async () => {
+  const { sheet, store, arrived } = await startMailing({
+    before: [{ action_id: 'filter', inputs: { path_conditions: when('.text', 'is not', 'stop') } }],
+    script: ({ json }) => (json.text === 'lost' ? 'reset' : { status: 200 }),
+    isUnique: false,
+  });
+  await sheet.addRows(letters('ann stop', 'ann lost'));
+  await sheet.finished();
+  const { columns, uniqueRows } = new Engine(store, pino({ enabled: false }));
+  await columns.add(sheet.id, [{ name: 'to', type: 'string', unique: true }], uniqueRows.settlingRepeats(sheet.id));
+
+  await sheet.post('/rows', { rows: letters('ann new'), on_duplicate: 'update', run_after_add: 'all' });
+  expect(await arrived()).toEqual(['ann lost']);
+});
+
+test('running one step does not complete a row whose new values are still to be resent', async () => {
+  const { sheet, arrived } = await startMailing({
+    before: [{ action_id: 'filter', inputs: { path_conditions: when('.text', 'is not', 'stop') } }],
+  });
+  const row_ids = await sheet.addRows(letters('ann old'));
+  await sheet.finished();
+  await sheet.post('/rows', { rows: letters('ann new'), on_duplicate: 'resend' });
+  await sheet.step('filter_1').post('/run', { row_ids });
+  await sheet.finished();
+
+  await sheet.post('/run-all');
+  expect(await arrived()).toEqual(['ann old', 'ann new']);
 });
 
 test('with no unique column, skip_same leaves out rows that equal one which was sent or is still to go', async () => {

@@ -11,7 +11,7 @@ export async function startWatchedServer() {
   const store = new Store(freshStore(), 'workflows');
   const redis = redisClient();
   const keysOf = (sheet: Sheet, pattern = '*') => redis.keys(`${store.prefix}sheet:${sheet.id}:${pattern}`);
-  return { ...(await startTestServer(store)), redis, keysOf };
+  return { ...(await startTestServer(store)), store, redis, keysOf };
 }
 
 export const valuesOf = (rows: RowView[], name = 'n') => rows.map(({ inputs }) => inputs[name]);

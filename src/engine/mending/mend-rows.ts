@@ -7,8 +7,8 @@ import type { Effect } from '../../store/store';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
 import { findInFlight, isAsSaved, limiterOf } from '../in-flight';
-import { atRest, hasBeenSent, isFinished, keepCells, type Row, type Step, type Stored } from '../model';
-import { fromFailedStep, startedAgain, withoutCells } from '../step-again';
+import { hasBeenSent, isFinished, keepCells, type Row, type Step, type Stored } from '../model';
+import { ended, fromFailedStep, startedAgain, withoutCells } from '../step-again';
 import { baselineOf, saving, type Change, type Consequences } from '../store/records';
 import { givingBack } from '../work/counts';
 import { runStep } from '../work/run-step';
@@ -123,9 +123,7 @@ async function placeRunning(context: Context, chain: Chain, edited: Row): Promis
     if (outcome.type === 'fail') return toAgenda;
     if (outcome.type !== 'stop') continue;
     row.cells[filter.id] = { status: 'condition_not_met', reason: outcome.reason };
-    const hasFailed = chain.steps.some(({ id }) => row.cells[id]?.status === 'failed');
-    const ended = { ...atRest(row, hasFailed ? 'has_failures' : 'complete'), onlySteps: undefined };
-    return { row: ended, effects: [...leaveLane, ...givingBack(context, chain, row)] };
+    return { row: ended(chain, row), effects: [...leaveLane, ...givingBack(context, chain, row)] };
   }
   if (!limiter) {
     return { row, staysTaken: true, effects: [['agenda.takeBack', { sheet: chain.id, id: row.id, seq: row.seq }]] };

@@ -1,11 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Outcome } from '../../plugin/action';
-import { MOST_REFUSALS } from '../../plugin/feedback';
 import type { Together } from '../../gate/gate';
 import type { Chain } from '../chain';
 import type { Context } from '../context';
-import { atRest, noteSent, SKIPPED_BY_RUN_IF, type Cell, type Row, type Step } from '../model';
-import { hasStepsLeft } from '../step-again';
+import { noteSent, setOpenCell, SKIPPED_BY_RUN_IF, type Row, type Step } from '../model';
+import { ended } from '../step-again';
 import { untilSetUp } from '../store/records';
 import type { RowWriter, Move } from './row-writer';
 import type { Seat } from './batch';
@@ -13,11 +11,9 @@ import { keepId, keepIdOfCutOffCall, letIdGo, renewId, renewIdIfChanged } from '
 import { givingBack } from './counts';
 import { Pacing, type Wait } from './pacing';
 import { failsBehind } from './plan';
+import { Retries, type NextTry } from './retries';
 import { judgeRunIf, noteCall, runStep, whyNotSetUp } from './run-step';
 import type { Saver } from './saver';
-
-type Retry = Outcome & { type: 'retry' };
-type NotReady = Outcome & { type: 'not_ready' };
 
 const mayHaveTakenEffect = (outcome: Outcome) =>
   outcome.type === 'fail' ? outcome.mayHaveArrived : outcome.type === 'complete' || outcome.type === 'not_ready';
@@ -129,10 +125,10 @@ export class RowRunner {
     if (need.type === 'fail') return this.act(need.step, need.outcome);
     const { attempts, refusals } = row.cells[step.id] ?? {};
     if (need.type === 'wait') {
-      this.setOpenCell(step, { status: 'rate_limited', attempts, refusals });
+      setOpenCell(row, step, { status: 'rate_limited', attempts, refusals });
       return this.enterLane(need.wait);
     }
-    this.setOpenCell(step, { status: 'running', attempts, refusals });
+    setOpenCell(row, step, { status: 'running', attempts, refusals });
     renewIdIfChanged(chain, step, row);
     const isPaced = need.type === 'has slot';
     const seat = this.seat && this.leaveSeat();
@@ -155,7 +151,7 @@ export class RowRunner {
     await this.act(step, outcome, isPaced);
     // Most calls are their row's last step, and most chains are not edited meanwhile. One script then does for two.
     const givesBack = row.counts && !writer.flight?.hasLeft();
-    if (!this.next && !chain.nextStep(row) && !givesBack) await writer.endUnlessEdited(this.ended(), chain.rev);
+    if (!this.next && !chain.nextStep(row) && !givesBack) await writer.endUnlessEdited(ended(chain, row), chain.rev);
     if (!this.next && !writer.isDone) await this.catchUp();
   }
 
@@ -196,15 +192,15 @@ export class RowRunner {
         return this.toAgenda(wakeAtMs);
       }
       case 'not_ready':
-        return this.askAgainLater(step, outcome);
+        return this.follow(step, await this.retries(step).askAgain(outcome));
       case 'stop':
         this.context.tally.of(this.chain.keyOf(step.id)).dropped++;
         row.cells[step.id] = { status: 'condition_not_met', reason: outcome.reason };
         return this.end();
-      case 'retry':
-        if (this.isLastRefusal(step, outcome, isPaced))
-          return this.act(step, { ...outcome, type: 'fail', error: outcome.error! });
-        return isPaced ? this.retryInLane(step, outcome) : this.retryAlone(step, outcome);
+      case 'retry': {
+        const retries = this.retries(step);
+        return this.follow(step, await (isPaced ? retries.inLane(outcome, this.together) : retries.alone(outcome)));
+      }
       case 'fail': {
         const { error, tries, mayHaveArrived } = outcome;
         row.cells[step.id] = { status: 'failed', error, attempts: tries?.attempts, mayHaveArrived };
@@ -214,58 +210,14 @@ export class RowRunner {
     }
   }
 
-  /** A limiter knows whether other rows get through, and so whether the refusals are this row's own fault. */
-  private isLastRefusal(step: Step, { feedback, tries }: Retry, isPaced: boolean): boolean {
-    if (feedback?.verdict !== 'refused') return false;
-    return isPaced ? this.writer.flight?.lastChanceAt === step.id : tries.refusals >= MOST_REFUSALS;
+  private retries(step: Step): Retries {
+    return new Retries(step, this.row, this.writer, (ms) => this.timeIn(ms));
   }
 
-  /** After a refusal the whole lane waits. After a failure only this row does, and stays in flight meanwhile. */
-  private async retryInLane(step: Step, { waitMs, tries, feedback }: Retry): Promise<void> {
-    const { writer } = this;
-    if (waitMs > 0 && !['refused', 'pause', 'held'].includes(feedback?.verdict ?? '')) {
-      const waited = sleep(waitMs);
-      this.setOpenCell(step, { status: 'rate_limited', ...tries, wakeAtMs: await this.timeIn(waitMs) });
-      await writer.saveWithoutMove();
-      if (writer.isDone) return;
-      await waited;
-    }
-    this.setOpenCell(step, { status: 'rate_limited', ...tries });
-    // The gate takes such a release back, and its count with it.
-    if (feedback?.whyNoCall !== undefined) this.row.counts?.pop();
-    this.next = { to: 'same lane', together: this.together };
-  }
-
-  private async retryAlone(
-    step: Step,
-    { waitMs, tries, feedback, error = 'The call was refused.' }: Retry,
-  ): Promise<void> {
-    // There is no limiter to pause, and so nothing that a user could resume.
-    if (feedback?.verdict === 'pause')
-      return this.act(step, { type: 'fail', error, tries: { ...tries, attempts: tries.attempts + 1 } });
-    const wakeAtMs = await this.timeIn(waitMs);
-    this.setOpenCell(step, { status: 'rate_limited', ...tries, wakeAtMs });
-    this.toAgenda(wakeAtMs);
-  }
-
-  /**
-   * Each asking is a call of its own. It has a new id, or the destination would replay its last answer, and all its
-   * attempts, or three faults in a day of asking would fail the row.
-   */
-  private async askAgainLater(step: Step, { waitMs, forMs, error }: NotReady): Promise<void> {
-    const { row } = this;
-    const nowMs = await this.timeIn(0);
-    const { notReadySinceMs = nowMs } = row.cells[step.id] ?? {};
-    renewId(step, row);
-    if (nowMs - notReadySinceMs >= forMs) return this.act(step, { type: 'fail', error });
-    row.cells[step.id] = { status: 'rate_limited', notReadySinceMs, wakeAtMs: nowMs + waitMs };
-    this.toAgenda(nowMs + waitMs);
-  }
-
-  /** For a call that has not ended. However often it waits, its cell remembers since when it has been not ready. */
-  private setOpenCell(step: Step, cell: Cell): void {
-    cell.notReadySinceMs = this.row.cells[step.id]?.notReadySinceMs;
-    this.row.cells[step.id] = cell;
+  private async follow(step: Step, next: NextTry): Promise<void> {
+    if (next && 'type' in next) await this.act(step, next);
+    else if (next?.to === 'agenda') this.toAgenda(next.dueAt);
+    else this.next = next;
   }
 
   private run(step: Step): Promise<Outcome> {
@@ -294,14 +246,7 @@ export class RowRunner {
 
   private end(): void {
     for (const effect of givingBack(this.context, this.chain, this.row, this.writer.flight)) this.writer.alsoDo(effect);
-    Object.assign(this.row, this.ended());
+    Object.assign(this.row, ended(this.chain, this.row));
     this.next = { to: 'end' };
-  }
-
-  private ended(): Row {
-    const { row, chain } = this;
-    const status = chain.steps.some(({ id }) => row.cells[id]?.status === 'failed') ? 'has_failures' : 'complete';
-    const isPending = row.onlySteps !== undefined && hasStepsLeft(chain, row);
-    return Object.assign(atRest(row, isPending ? 'pending' : status), { onlySteps: undefined });
   }
 }
