@@ -3,6 +3,8 @@ import type { Effect } from '../store/store';
 import type { Chain } from './chain';
 import type { Context } from './context';
 import { hasOpenCall, isFinished, type Row, type Step, type Stored } from './model';
+import type { Parts } from './store/row-store';
+import { keepIdOfCutOffCall } from './work/call-id';
 
 export const limiterOf = (chain: Chain, row: Row): Step | undefined =>
   chain.steps.find(({ id }) => id === row.atLimiter);
@@ -29,14 +31,56 @@ export async function findInFlight(context: Context, chain: Chain, rows: Stored<
   return found;
 }
 
-/** The ids of those rows that have had a flight of which nothing was saved, so that their call may have left. */
-export async function findCutOff(context: Context, chain: Chain, rows: Stored<Row>[]): Promise<string[]> {
-  const asked = rows.flatMap(({ value: row }) => {
-    const limiter = limiterOf(chain, row);
-    if (!limiter || isFinished(row.cells[limiter.id])) return [];
-    return { id: row.id, guard: context.gateOf(limiter).hasReturned(chain.keyOf(limiter.id), row.id) };
-  });
-  return (await ask(context, asked)).flatMap(([id, holds]) => (holds ? id : []));
+/**
+ * For taking rows out of their lanes. A row's call may have left from a process that died before it saved anything.
+ * Only the limiter knows that, and it forgets with the row, so the row's record must learn it first.
+ */
+export class CutOffCalls {
+  private readonly rowIds = new Set<string>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly chain: Chain,
+  ) {}
+
+  /** Gives the same parts, after asking the limiters about each. */
+  async *among(parts: Parts): Parts {
+    const { context, chain } = this;
+    for await (const part of parts) {
+      const asked = part.flatMap(({ value: row }) => {
+        const limiter = this.limiterNotPassedBy(row);
+        return limiter
+          ? { id: row.id, guard: context.gateOf(limiter).hasReturned(chain.keyOf(limiter.id), row.id) }
+          : [];
+      });
+      for (const [id, holds] of await ask(context, asked)) if (holds) this.rowIds.add(id);
+      yield part;
+    }
+  }
+
+  /** A copy of the row that knows of such a call. It may be saved only under a guard that no process has the row. */
+  notedIn(row: Row): Row {
+    const limiter = this.rowIds.has(row.id) && this.limiterNotPassedBy(row);
+    const reached = limiter && this.furthestUnsaved(limiter, row);
+    const last: Row = { ...row, cells: { ...row.cells, ...(reached && { [reached.id]: { status: 'running' } }) } };
+    keepIdOfCutOffCall(this.chain, last);
+    return { ...last, cells: row.cells };
+  }
+
+  /** A released row gets past filters with no save, as far as its next call, delay or limiter. */
+  private furthestUnsaved(limiter: Step, row: Row): Step | undefined {
+    const { chain } = this;
+    return chain.steps.slice(chain.steps.indexOf(limiter) + 1).find((step) => {
+      const { makesCall, sleeps, parksRows } = chain.action(step);
+      const isToRun = !isFinished(row.cells[step.id]) && (row.onlySteps?.includes(step.id) ?? true);
+      return isToRun && (makesCall ?? sleeps ?? parksRows);
+    });
+  }
+
+  private limiterNotPassedBy(row: Row): Step | undefined {
+    const limiter = limiterOf(this.chain, row);
+    return limiter && !isFinished(row.cells[limiter.id]) ? limiter : undefined;
+  }
 }
 
 async function ask(context: Context, asked: { id: string; guard: Effect }[]): Promise<[string, boolean][]> {

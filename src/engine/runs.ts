@@ -3,14 +3,13 @@ import type { Effect } from '../store/store';
 import { FIRST_ROWS } from './adding/add-rows';
 import type { Chain } from './chain';
 import type { Context } from './context';
-import { asReleased, findCutOff } from './in-flight';
+import { CutOffCalls, limiterOf } from './in-flight';
 import { isInAll, sizeOf, withStatus } from './labels';
-import { hasOpenCall, isFinished, stopped, type Row, type Stored } from './model';
+import { hasOpenCall, stopped, type Row, type Stored } from './model';
 import { fromFailedStep, hasReached, hasUnknownOutcome, startedAgain } from './step-again';
 import { baselineOf, saving } from './store/records';
 import { type Parts, type Run } from './store/row-store';
 import type { FailureCounts } from './views';
-import { keepIdOfCutOffCall } from './work/call-id';
 import { lineUp } from './work/line-up';
 
 /** With neither `row_ids` nor `first_10`, all rows. */
@@ -115,26 +114,17 @@ export class Runs {
     const chain = await this.context.chain(workflowId);
     const { rows } = this.context;
     await this.context.call('run.stop', { sheet: workflowId });
-    const cutOff = new Set<string>();
-    async function* running(context: Context) {
-      for await (const part of rows.scan(workflowId, 'last', [withStatus('running')])) {
-        for (const id of await findCutOff(context, chain, part)) cutOff.add(id);
-        yield part;
-      }
-    }
-    return rows.update(workflowId, running(this.context), (stored) => {
-      const before = baselineOf(stored);
+    const cutOff = new CutOffCalls(this.context, chain);
+    const running = cutOff.among(rows.scan(workflowId, 'last', [withStatus('running')]));
+    return rows.update(workflowId, running, (stored) => {
       const row = stored.value;
-      const limiter = chain.steps.find((step) => step.id === row.atLimiter);
+      const limiter = limiterOf(chain, row);
       if (row.status !== 'running') return undefined;
       const isNotInHand: Effect | undefined = hasOpenCall(row)
         ? ['agenda.isWaiting', { sheet: workflowId, id: row.id, seq: row.seq }]
         : undefined;
       const guard = limiter ? this.context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id) : isNotInHand;
-      // The guard lets this be saved only if no process has the row.
-      const last = cutOff.has(row.id) && limiter && !isFinished(row.cells[limiter.id]) ? asReleased(chain, row) : row;
-      keepIdOfCutOffCall(chain, last);
-      return saving(workflowId, stopped({ ...last, cells: row.cells }), before, { guard, asksToStop: true });
+      return saving(workflowId, stopped(cutOff.notedIn(row)), baselineOf(stored), { guard, asksToStop: true });
     });
   }
 

@@ -5,6 +5,7 @@
 import type { Effect } from '../store/store';
 import type { Chain } from './chain';
 import type { Context } from './context';
+import { CutOffCalls } from './in-flight';
 import { atLimiter, busyAt, isInAll, type RowSet } from './labels';
 import { isFinished, keepCells, type Row, type Step } from './model';
 import { baselineOf, saving } from './store/records';
@@ -56,10 +57,15 @@ async function takeOut(
   waiting: RowSet[],
   stepsToMeetAgain: (row: Row) => Step[] | Promise<Step[]>,
 ): Promise<void> {
-  await context.rows.update(chain.id, context.rows.scan(chain.id, 'first', waiting), async (stored) => {
+  const cutOff = new CutOffCalls(context, chain);
+  await context.rows.update(chain.id, cutOff.among(context.rows.scan(chain.id, 'first', waiting)), async (stored) => {
     const steps = isInAll(waiting, stored.value) ? await stepsToMeetAgain(stored.value) : [];
     if (steps.length === 0) return undefined;
-    const row: Row = { ...stored.value, cells: keepCells(stored.value, isFinished), atLimiter: undefined };
+    const row: Row = {
+      ...cutOff.notedIn(stored.value),
+      cells: keepCells(stored.value, isFinished),
+      atLimiter: undefined,
+    };
     for (const { id } of steps) delete row.cells[id];
     const guard = context.gateOf(limiter).withdraw(chain.keyOf(limiter.id), row.id);
     return saving(chain.id, row, baselineOf(stored), { guard, dueAt: 0, ifStopping: false });

@@ -3,6 +3,7 @@ import { TIMINGS } from '../../src/timing/timings';
 import { tempDir } from '../support/cleanup';
 import { startDestination, type Call } from '../support/destination';
 import { spawnServe } from '../support/process';
+import { when } from '../support/problems';
 import { startRedis, watchScripts } from '../support/redis';
 import { range } from '../support/server';
 import { useLease } from '../support/timings';
@@ -174,7 +175,8 @@ test('on SIGTERM calls in flight finish, another process goes on, and nothing re
   expect(sorted(unlimited.calls)).toEqual(range(5));
 });
 
-test('a row whose call left just before a crash cannot be edited, and counts as sent after a stop', async () => {
+/** Its one row's call left just before a crash, and the row waits at the limiter again. */
+async function sheetWithCutOffCall() {
   useLease(SHORT_LEASE_MS);
   const servers = fleet();
   const first = await servers.start();
@@ -189,8 +191,21 @@ test('a row whose call left just before a crash cannot be edited, and counts as 
 
   const sheet = (await servers.start()).api.sheet(chain.sheet.id);
   await until(async () => (await sheet.step('rate_limiter_1').get('/limiter')).waiting === 1, 'the row to return');
+  return { sheet, id };
+}
+
+test('a row whose call left just before a crash cannot be edited, and counts as sent after a stop', async () => {
+  const { sheet, id } = await sheetWithCutOffCall();
   expect((await sheet.request('PATCH', `/rows/${id}`, { inputs: { n: 1 } })).status).toBe(409);
   expect(await sheet.post('/rows/delete', { sent: false })).toEqual({ rows_deleted: 0 });
   await sheet.post('/stop');
   expect(await sheet.rows()).toMatchObject([{ row_status: 'pending', sent: true }]);
+});
+
+test('such a row still counts as sent when a new filter ends it', async () => {
+  const { sheet } = await sheetWithCutOffCall();
+  await sheet.post('/actions/add', { action_id: 'filter', after: 'input' });
+  await sheet.step('filter_1').configure({ path_conditions: when('.n', 'is', '1') });
+  await sheet.finished();
+  expect(await sheet.rows()).toMatchObject([{ row_status: 'complete', sent: true }]);
 });
