@@ -85,16 +85,19 @@ export const row = object({
   cells: mapOf(cell),
 });
 
-export const limiterStatus = object({
-  waiting: count,
-  in_flight: count,
-  released: count,
-  paused: flag,
-  paused_reason: { type: ['string', 'null'] },
-  paused_lanes: { type: 'integer' },
-  waiting_for: { type: ['string', 'null'] },
-  held_until: timeOrNull,
-  held_reason: { type: ['string', 'null'] },
-  next_release_at: timeOrNull,
-  drains_at: timeOrNull,
-});
+export const limiterStatus = object(
+  {
+    waiting: count,
+    in_flight: count,
+    released: count,
+    paused: flag,
+    paused_reason: { type: ['string', 'null'] },
+    paused_lanes: { type: 'integer' },
+    waiting_for: { type: ['string', 'null'] },
+    held_until: timeOrNull,
+    held_reason: { type: ['string', 'null'] },
+    next_release_at: timeOrNull,
+    drains_at: timeOrNull,
+  },
+  { paused_keys: listOf(text) },
+);

@@ -132,6 +132,8 @@ export interface GateStatus {
   paused: boolean;
   paused_reason: string | null;
   paused_lanes: number;
+  /** The keys of paused lanes, or some of them if there are many lanes. They come from rows: never log them. */
+  paused_keys?: string[];
   /** What the row that goes next waits for. Null if none waits. */
   waiting_for: WaitingFor | null;
   held_until: string | null;

@@ -25,7 +25,7 @@ export function readSharedRules(inputs: Values, limits: Values, batchSize: numbe
   const costs = Object.entries(limit.units).flatMap(([unit, { max }]): [string, number][] => {
     const amount = toNumber(stated.find(({ name }) => name === unit)?.value ?? '');
     if (amount === undefined) {
-      const message = `The forecast leaves out the rules that count ${show(unit)}, as cost gives no plain number for it.`;
+      const message = `The limit on ${show(unit)} may make it slower. The forecast leaves that out, since it does not know how many a call uses.`;
       warnings.push({ field: 'cost', code: 'not_applied', message });
       return [];
     }

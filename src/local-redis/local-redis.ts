@@ -84,6 +84,7 @@ function inUse(dataDir: string, { pid }: Rival): RowgateError {
   return new RowgateError(
     'data_dir_in_use',
     `Another rowgate (process ${pid}) is using the data folder ${dataDir}. ` +
-      'Stop it, name another folder with --data-dir, or give both the same --redis-url.',
+      'Let it finish, or stop it first. Another folder would not know which rows were sent from this one, ' +
+      'and would send them again.',
   );
 }

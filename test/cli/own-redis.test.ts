@@ -144,6 +144,8 @@ describe('rowgate serve with no Redis named', () => {
 
     expect(second.code).toBe(2);
     expect(second.stderr).toContain(`Another rowgate (process ${first.pid}) is using the data folder`);
+    expect(second.stderr).toMatch(/Let it finish, or stop it first.*would send them again/);
+    expect(second.stderr).not.toMatch(/--data-dir|--redis-url/);
     expect(await first.api.get('/workflows')).toEqual([]);
   });
 

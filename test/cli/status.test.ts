@@ -107,7 +107,7 @@ test("a user's pause is not taken for the limiter's own, though a key's lane has
   );
   const sheet = await build('Leads', { ...HOURLY, key: '.n' });
   await sheet.addRows([{ n: 1 }, { n: 1 }, { n: 0 }]);
-  await until(async () => (await rowgate('status')).stdout.includes('It has paused the rows of 1 key'), 'the lane');
+  await until(async () => (await rowgate('status')).stdout.includes('It has paused the rows of the key "'), 'the lane');
   await rowgate('pause', 'Leads');
   expect(await sheet.steps[0].get('/limiter')).toMatchObject({ paused: true, paused_reason: null, paused_lanes: 1 });
 });

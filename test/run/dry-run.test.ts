@@ -30,3 +30,14 @@ test('a forecast behind a filter says that it counts every row', async () => {
   expect(first).not.toContain('filter');
   expect(second).toContain('every row passing the filter');
 });
+
+test('a forecast says that it leaves out a limit on what only the replies count', async () => {
+  const job = await startJob(2);
+  const rules = [
+    { max: 10, per: 'second' },
+    { max: 100, per: 'minute', of: 'tokens', read_from: 'usage.total' },
+  ];
+  const steps = [limiter({ shared_limit: 'llm' }), job.call()];
+  job.write('workflow.json', JSON.stringify({ name: 'Test', shared_limits: { llm: { rules } }, steps }));
+  expect((await job.run('--dry-run')).stdout).toContain('The limit on "tokens" may make it slower.');
+});

@@ -1,4 +1,4 @@
-import { resultsOf, startJob } from './job';
+import { resultsOf, rowsCsv, startJob } from './job';
 
 async function jobOf() {
   const job = await startJob(1);
@@ -59,7 +59,31 @@ test('a row that was refused does not count until it is retried, and a run still
   await job.send('ay', '--only-new');
   expect(job.arrived()).toBe('ab' + 'xyz' + 'x' + 'y');
 
-  await job.send('xyz', '--retry-failed');
+  const retried = await job.send('xyz', '--retry-failed');
+  expect(retried.stderr).toMatch(/1 failed row will go again.\nNotice: left out 2 failed rows .*--send-all/);
+  expect(retried.stderr).not.toContain('Add --retry-failed');
+  expect(job.arrived()).toBe('ab' + 'xyz' + 'x' + 'y' + 'z');
   expect((await job.send('z')).code).toBe(2);
   expect((await job.send('ay')).stderr).toContain('left out 1 row');
+
+  expect((await job.send('xyz', '--retry-failed', '--send-all')).code).toBe(0);
+  expect(job.arrived()).toBe('ab' + 'xyz' + 'x' + 'y' + 'z' + 'xy');
+});
+
+test('a run that broke off while it stored its rows does not send those that another file has sent since', async () => {
+  const job = await startJob(1);
+  const big = rowsCsv(5000);
+  const only = (variable: string) => ({ conditions: [{ variable, operator: 'is', values: ['1', '5000'] }] });
+  job.setSteps({ action_id: 'filter', inputs: { path_conditions: [only('.row_number')] } }, job.call());
+  job.write('rows.csv', big);
+  const first = job.start();
+  await job.destination.received(1);
+  expect((await first.stop('SIGINT')).stderr).toMatch(/leaves out [\d,]+ rows of the file, which the run has yet to/);
+  job.write('rows.csv', 'Row Number,Name\n5000,Zoë\n');
+  expect((await job.run()).code).toBe(0);
+
+  job.write('rows.csv', big);
+  expect(await job.run()).toMatchObject({ code: 2, stderr: expect.stringContaining("1 of this file's 5,000") });
+  expect((await job.run('--only-new')).stderr).toContain('4,999 rows: 4,999 complete');
+  expect(job.sent()).toEqual(['1', '5000']);
 });

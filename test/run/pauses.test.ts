@@ -25,14 +25,16 @@ test('a hold is told once, in the words of the destination', async () => {
 test("a key's paused lane is told, and the run ends only when the rows of other keys are through", async () => {
   const job = await startJob(teamsCsv('ab'), async ({ json }) => {
     if (json.n === '1') return NO_CREDIT;
-    await until(() => run.output.stderr.includes("a key's lane"), 'the notice');
+    await until(() => run.output.stderr.includes('the key "a"'), 'the notice');
   });
   const run_if = { conditions: [{ conditions: [{ variable: '.team', operator: 'is', values: ['b'] }] }] };
   job.setSteps({ action_id: 'delay_step', inputs: { time: '2' }, run_if }, limiter({ key: '.team' }), job.call());
   const run = job.start();
   const { code, stderr } = await run.exited;
 
-  expect(stderr).toMatch(/paused a key's lane: .*insufficient_quota.*\n.*other keys/);
+  expect(stderr).toMatch(/paused the rows of the key "a": .*insufficient_quota.*\n.*other keys/);
+  expect(stderr).toMatch(/^rate_limiter_1 paused the rows of the key "a": .*\nMend the cause/m);
+  expect(stderr).not.toContain('itself');
   expect([code, job.sent()]).toEqual([1, ['1', '2']]);
 });
 
@@ -41,7 +43,7 @@ test('a run that is started again resumes a paused lane, though another lane has
   const job = await startJob(teamsCsv('abb'), ({ json }) => (json.n === '1' && !hasCredit ? NO_CREDIT : undefined));
   job.setSteps(limiter({ key: '.team', requests: '1', per: 'hour' }), job.call());
   const first = job.start();
-  await until(() => first.output.stderr.includes("paused a key's lane"), 'the lane to pause');
+  await until(() => first.output.stderr.includes('paused the rows of the key'), 'the lane to pause');
   await first.stop('SIGINT');
 
   hasCredit = true;

@@ -15,8 +15,8 @@ export interface Changes {
   toUpdate: Set<number>;
   /** Rows whose call may have arrived, and which `--retry-unknown` is about to send: their ids, by their places. */
   toEdit: Map<number, string>;
-  /** How many rows that had finished will now go again. */
-  goingAgain: number;
+  /** Rows that had finished, and will now go again. */
+  goingAgain: Set<number>;
   messages: string[];
 }
 
@@ -36,7 +36,7 @@ async function* firstRows({ rows }: Job, unique: UniqueColumn): AsyncGenerator<V
 /** Changes nothing. */
 export async function findChanges(job: Job, sheet: Sheet, unique: UniqueColumn): Promise<Changes> {
   const on_duplicate = onDuplicateOf(job);
-  const changes: Changes = { toUpdate: new Set(), toEdit: new Map(), goingAgain: 0, messages: [] };
+  const changes: Changes = { toUpdate: new Set(), toEdit: new Map(), goingAgain: new Set(), messages: [] };
   const left: Partial<Record<Standing, number>> = {};
   const editsUnknown = job.options.retryFailed && job.options.retryUnknown && on_duplicate !== 'skip';
   const whole = { import_id: 'changes', total_rows: unique.digests.length, added_inputs: job.rows.columnNames };
@@ -49,7 +49,7 @@ export async function findChanges(job: Job, sheet: Sheet, unique: UniqueColumn):
       if (updated) changes.toUpdate.add(offset + index);
       else if (editsUnknown && standing === 'may_have_arrived') changes.toEdit.set(offset + index, row_id);
       else left[standing] = (left[standing] ?? 0) + 1;
-      if (updated && goesAgain(on_duplicate, standing)) changes.goingAgain++;
+      if (updated && goesAgain(on_duplicate, standing)) changes.goingAgain.add(offset + index);
     }
     offset += rows.length;
   }
@@ -62,7 +62,8 @@ function describe(changes: Changes, left: Partial<Record<Standing, number>>, onD
   const skipped = Object.values(left).reduce((sum, one) => sum + one, 0) - sent - unknown;
   const differ = (rows: number, noun = 'row') =>
     `${plural(rows, noun)} ${rows === 1 ? 'differs' : 'differ'} from this file`;
-  const again = changes.goingAgain > 0 ? `, and ${count(changes.goingAgain)} that had finished will run again` : '';
+  const again =
+    changes.goingAgain.size > 0 ? `, and ${count(changes.goingAgain.size)} that had finished will run again` : '';
   const because = onDuplicate === 'skip' ? 'on_duplicate is "skip"' : 'the new ones would make a row too large';
   return [
     taking > 0 && `${plural(taking, 'row')} will take new values from this file${again}.`,

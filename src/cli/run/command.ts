@@ -5,12 +5,13 @@ import { addSecretsOption, addStoreOptions } from '../options';
 const HELP = `
 A workflow file:
   {"name": "Contacts to the CRM", "steps": [
-    {"action_id": "rate_limiter", "inputs": {"requests": "9", "per": "second"}},
+    {"action_id": "rate_limiter", "inputs": {"requests": "10", "per": "second"}},
     {"action_id": "http_api_call", "inputs": {
       "method": "POST", "endpoint": "https://crm.example.com/contacts",
       "headers": [{"name": "Authorization", "value": "Bearer {{secret.TOKEN}}"}],
       "body": [{"name": "company", "value": "{{input.company_name}}"}]}}]}
 
+For "requests", type the API's own number.
 {{input.company_name}} is the column "Company Name". {{secret.TOKEN}} is the
 file TOKEN in --secrets-dir, or else the variable ROWGATE_SECRET_TOKEN.
 
@@ -21,8 +22,10 @@ and give rate_limiter the input "shared_limit": "crm".
 A run is known by the workflow's name and the rows file's content. Stop it at
 any time: the same command goes on where it was, and once the run is finished
 only prints the results. An edited rows file is a new run. If it has rows of an
-earlier file, it needs --only-new or --send-all. With "unique_by": "<column>", a
-run is known by its name alone, and sends only the rows whose value there is new.
+earlier file, it needs --only-new or --send-all.
+
+With "unique_by": "<column>", all files of one name make one run. It sends the
+rows whose value there is new, and failed rows whose line you have mended.
 
 Examples:
   rowgate run workflow.json contacts.csv --dry-run
@@ -30,10 +33,10 @@ Examples:
   rowgate run workflow.json contacts.csv --retry-failed > results.csv
 
 Exit codes:
-  0    every row is through
-  1    a row failed, or the limiter paused itself
-  2    bad input; nothing was sent
-  130  stopped by Ctrl-C`;
+  0         every row is through
+  1         a row failed, the limiter paused itself, or something else ended it
+  2         bad input; nothing was sent
+  130, 143  stopped by Ctrl-C or SIGTERM`;
 
 function readEncoding(name: string): string {
   try {
@@ -55,7 +58,7 @@ export function addRunCommand(program: Command): Command {
     .option('--encoding <name>', "the rows file's encoding, such as windows-1252", readEncoding, UTF_8)
     .option('--sheet <name>', 'the sheet to read, if several in the workbook have rows')
     .option('--output <file>', 'write the results to a file that a spreadsheet opens')
-    .option('--dry-run', 'print the first request and the forecast; send nothing')
+    .option('--dry-run', "print the next row's requests and the forecast; send nothing")
     .addOption(new Option('--format <format>', 'how to print the results').choices(['csv', 'jsonl']).default('csv'))
     .option('--only-new', 'leave out the rows that an earlier file of this name had')
     .addOption(new Option('--send-all', 'send those rows too').conflicts('onlyNew'))

@@ -5,32 +5,66 @@ import type { RequestPreview } from '../../plugin/action';
 import { RowgateError } from '../../plugin/errors';
 import { forecast } from '../../library/forecast';
 import type { SharedLimitSettings } from '../../gate/shared/settings';
-import { describeColumns } from './check';
-import { rowsOf, type RowsFile } from './rows-file';
-import { limitsNamedBy } from './shared-limits';
+import { print } from '../print';
+import { chainProblems, describeColumns, withCheckedSteps } from './check';
+import type { Job } from './job';
+import { nextRow } from './next-row';
+import { plan } from './plan';
+import { declareLimits, limitsNamedBy } from './shared-limits';
 import { actionOf } from './sheet';
+import { hasFileRun, storedRun } from './unique-by';
 import { count, duration, localTime, plural } from './wording';
 
 const DAYS_SHOWN = 14;
+const UNREAD_RUN =
+  'An earlier rowgate stored this run. Without --dry-run it is migrated, and goes on where it was. ' +
+  'The forecast counts every row, also those that are done.';
+const UNREAD_FILE_RUN = 'A run that is stored for this file is taken over too. What it has sent is not counted here.';
 
-/** The first row's requests, and a forecast for `rowCount` rows at each limiter. */
-export async function describeRun(
+export function dryRun(job: Job): Promise<void> {
+  const { engine, workflow, rows, options, progress } = job;
+  return withCheckedSteps(engine, workflow, rows, async (steps, workflowId) => {
+    const planned = await plan(job, steps, await storedRun(job));
+    for (const message of job.isUnread && !options.restart ? [UNREAD_RUN] : planned.messages) progress.say(message);
+    if (!options.restart && (await hasFileRun(job))) progress.say(UNREAD_FILE_RUN);
+    const declared = await declareLimits(engine, workflow, progress, { isDryRun: true });
+    const sections = [
+      [describeColumns(rows)],
+      ...(await describeRequests(engine, workflowId, steps, await nextRow(job, planned))),
+      ...(await describeLimits(engine, steps, planned.rowsToSend, declared)),
+    ];
+    await print(job.stdout, [`${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`]);
+    for (const { message } of chainProblems(steps)) progress.say(`Warning: ${message}`);
+    progress.say('This was a dry run. Nothing was sent.');
+  });
+}
+
+async function describeRequests(
   engine: Engine,
   workflowId: string,
   steps: NodeView[],
-  rows: RowsFile,
-  rowCount: number,
-  declared: Map<string, SharedLimitSettings>,
-): Promise<string> {
-  const { line, values } = await firstRow(rows.rowCount > 0 ? rows : { ...rows, leftOut: undefined });
-  const sections = [[describeColumns(rows)]];
+  row?: FileRow,
+): Promise<string[][]> {
+  if (!row) return [['No row of this file is left to send.']];
+  const sections: string[][] = [];
   for (const step of steps.filter((node) => actionOf(node)?.preview !== undefined)) {
-    const preview = engine.steps.preview(workflowId, step.action_instance_id, { values });
+    const preview = engine.steps.preview(workflowId, step.action_instance_id, { values: row.values });
     sections.push([
-      `First request (${step.action_instance_id}, the row on line ${line}):`,
+      `First request (${step.action_instance_id}, the row on line ${row.line}):`,
       ...(await preview.then(describeRequest, describeFailure)),
     ]);
   }
+  return sections;
+}
+
+/** The shared limits, and a forecast for `rowCount` rows at each limiter. */
+async function describeLimits(
+  engine: Engine,
+  steps: NodeView[],
+  rowCount: number,
+  declared: Map<string, SharedLimitSettings>,
+): Promise<string[][]> {
+  const sections: string[][] = [];
   const limits = new Map<string, SharedLimitSettings>();
   for (const name of limitsNamedBy(steps)) {
     const settings = declared.get(name) ?? (await engine.sharedLimits.settingsOf(name));
@@ -40,7 +74,7 @@ export async function describeRun(
   const limiters = steps.filter((node) => actionOf(node)?.parksRows);
   if (limiters.length === 0) sections.push(['No forecast: the chain has no limiter, so rows go as fast as they can.']);
   else if (rowCount > 0) sections.push(...limiters.map((step) => describeForecast(step, steps, rowCount, limits)));
-  return `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+  return sections;
 }
 
 function describeRequest({ method, url, headers, body }: RequestPreview): string[] {
@@ -55,11 +89,6 @@ function describeRequest({ method, url, headers, body }: RequestPreview): string
 function describeFailure(error: unknown): string[] {
   if (!(error instanceof RowgateError) || error.code.startsWith('store_')) throw error;
   return [`  This row would fail: ${error.message}`];
-}
-
-async function firstRow(rows: RowsFile): Promise<FileRow> {
-  for await (const row of rowsOf(rows)) return row;
-  throw new RowgateError('invalid_file', `${rows.path} holds no rows.`);
 }
 
 function batchSizeAfter(limiter: NodeView, steps: NodeView[]): number | undefined {

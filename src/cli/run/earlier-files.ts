@@ -49,13 +49,6 @@ export function noteChoice(job: Job): Promise<void> {
   return job.noteName(job.choice, leftOut && writeCounted([...leftOut].map((place) => place + 1)));
 }
 
-/** Before `--retry-failed` starts them. */
-export async function noteFailedRows({ name }: Job, sheet: Sheet): Promise<void> {
-  for await (const rows of sheet.pages({ row_status: ['has_failures'] })) {
-    await sheet.patiently(() => name.noteRows(rows.map(({ inputs }) => rowDigest(inputs))));
-  }
-}
-
 /** A row that has finished with nothing sent, as after a refusal, is free to come again in another file. */
 export async function forgetUnsentRows({ name }: Job, sheet: Sheet): Promise<void> {
   const unsent = new Set<string>();
@@ -73,24 +66,45 @@ export async function forgetUnsentRows({ name }: Job, sheet: Sheet): Promise<voi
     await sheet.patiently(() => name.noteRows(digests, false));
 }
 
-/** Gives the job with the rows that it is to take, or throws if the user must choose. A run keeps its first choice. */
+/** Gives the job with the rows that it is to take, or throws if the user must choose. */
 export async function heedEarlierFiles(job: Job): Promise<Job> {
-  const { rows, options, known, progress } = job;
+  const { rows, options, progress } = job;
   if (job.unique || job.isUnread) return job;
-  const isStored = !options.restart && (await findRun(job.engine, job.signal)) !== undefined;
-  if (isStored && known?.choice !== 'only-new') return job;
-  const sendsAll = !isStored && !options.onlyNew && (options.sendAll || options.restart);
-  if (!known || sendsAll) return { ...job, choice: 'all' };
-  if (!isStored && (known.area || !known.hasFiles)) throw badFile(job.workflow.path, [CANNOT_TELL]);
-
-  const leftOut = isStored && known.leftOut ? leftOutBefore(known.leftOut, rows.rowCount) : await knownRows(job);
-  if (leftOut.size === 0) return { ...job, choice: 'all' };
-  if (!isStored && !options.onlyNew) {
-    throw badFile(rows.path, [
-      `an earlier file under this name has sent, or still has waiting, ${count(leftOut.size)} of this file's ` +
-        `${plural(rows.rowCount, 'row')}. Add --only-new to leave those out, or --send-all to send them too.`,
-    ]);
-  }
-  progress.say(`Notice: ${rows.path}: left out ${plural(leftOut.size, 'row')} that an earlier file has.`);
+  const stored = options.restart ? undefined : await findRun(job.engine, job.signal);
+  const leftOut = stored ? await leftOutOfStoredRun(job, stored) : await leftOutOfNewRun(job);
+  if (leftOut.size === 0) return stored ? job : { ...job, choice: 'all' };
+  progress.say(`Notice: ${rows.path}: left out ${plural(leftOut.size, 'row')} that another file has.`);
   return { ...job, choice: 'only-new', rows: { ...rows, leftOut, rowCount: rows.rowCount - leftOut.size } };
+}
+
+async function leftOutOfNewRun(job: Job): Promise<Set<number>> {
+  const { options, known } = job;
+  if (!known || (!options.onlyNew && (options.sendAll || options.restart))) return new Set();
+  if (known.area || !known.hasFiles) throw badFile(job.workflow.path, [CANNOT_TELL]);
+  const places = await knownRows(job);
+  if (places.size > 0 && !options.onlyNew) throw mustChoose(job, places.size);
+  return places;
+}
+
+/** A run keeps its choice. But if it was stopped before it had stored every row, another file may have sent the rest. */
+async function leftOutOfStoredRun(job: Job, sheet: Sheet): Promise<Set<number>> {
+  const { rows, options, known } = job;
+  const isOnlyNew = known?.choice === 'only-new';
+  if (isOnlyNew && !known.leftOut) return knownRows(job);
+  const leftOut = isOnlyNew ? leftOutBefore(known.leftOut!, rows.rowCount) : new Set<number>();
+  const { total_count: storedCount } = await sheet.summary();
+  if (options.sendAll || storedCount >= rows.rowCount - leftOut.size) return leftOut;
+
+  let firstUnstored = 0;
+  for (let taken = 0; taken < storedCount; firstUnstored++) if (!leftOut.has(firstUnstored)) taken++;
+  const more = [...(await knownRows(job))].filter((place) => place >= firstUnstored && !leftOut.has(place));
+  if (more.length > 0 && !isOnlyNew && !options.onlyNew) throw mustChoose(job, more.length);
+  return new Set([...leftOut, ...more].sort((a, b) => a - b));
+}
+
+function mustChoose({ rows }: Job, knownCount: number): Error {
+  return badFile(rows.path, [
+    `another file under this name has sent, or still has waiting, ${count(knownCount)} of this file's ` +
+      `${plural(rows.rowCount, 'row')}. Add --only-new to leave those out, or --send-all to send them too.`,
+  ]);
 }

@@ -1,7 +1,7 @@
 /** What a run says when something other than its pace keeps rows waiting. */
 import type { SharedLimitData } from '../../gate/shared/controls';
 import type { LimiterStatus } from './sheet';
-import { localTime } from './wording';
+import { localTime, pausedPart } from './wording';
 
 /** A run says only the first text of each topic. */
 type Notice = [topic: string, text: string];
@@ -17,8 +17,8 @@ export function limiterNotices(limiter: LimiterStatus): Notice[] {
   if (paused && paused_reason === null) {
     notices.push(['paused', 'This run has been paused. It waits for rowgate resume.']);
   } else if (paused_lanes > 0) {
-    const next = 'Its rows stay unsent. The run ends when the rows of the other keys are through.';
-    notices.push([`${stepId} lane`, `Warning: ${stepId} paused a key's lane: ${paused_reason}\n${next}`]);
+    const next = 'Those rows stay unsent. The run ends when the rows of the other keys are through.';
+    notices.push([`${stepId} lane`, `Warning: ${stepId} paused ${pausedPart(limiter)}: ${paused_reason}\n${next}`]);
   }
   return notices;
 }

@@ -5,6 +5,7 @@ import { findChanges, type Changes } from './changed-rows';
 import { FileRows } from './file-rows';
 import type { Job, UniqueColumn } from './job';
 import { chainOf } from './prepare';
+import { describeRetries, findRetries, type Retries } from './retries';
 import { finishedCount, type Sheet } from './sheet';
 import { rowsTaken, uniqueNameOf } from './unique-by';
 import { count, plural } from './wording';
@@ -17,6 +18,7 @@ export interface Plan {
   messages: string[];
   /** With `unique_by`, the rows that this file changes. */
   changes?: Changes;
+  retries?: Retries;
 }
 
 export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise<Plan> {
@@ -36,13 +38,17 @@ export async function plan(job: Job, steps: NodeView[], stored?: Sheet): Promise
   const isUntouched = Object.values(summary.cells).every(({ complete, failed }) => !complete && !failed);
   if (!isWhole && isUntouched && !isSameChain) return afresh;
 
-  const done = finishedCount(summary) - (await retriedCount(job, stored));
-  if (done === rows.rowCount) return finished(stored, storedChain, steps);
+  const retries = await findRetries(job, stored);
+  const done = finishedCount(summary) - (retries?.count ?? 0);
+  if (done === rows.rowCount) return including({ retries }, finished(stored, storedChain, steps));
   refuseOtherChain(job, storedChain, steps, `${count(finishedCount(summary))} ${ofAll}`);
   const standing = isWhole
     ? `${count(done)} ${ofAll} are done`
     : `${count(summary.total_count)} ${ofAll} are stored, and ${count(done)} done`;
-  return { kept: stored, rowsToSend: rows.rowCount - done, messages: [`Going on: ${standing}.`] };
+  return including(
+    { retries },
+    { kept: stored, rowsToSend: rows.rowCount - done, messages: [`Going on: ${standing}.`] },
+  );
 }
 
 async function planNewRows(job: Job, steps: NodeView[], kept: Sheet, unique: UniqueColumn): Promise<Plan> {
@@ -50,26 +56,23 @@ async function planNewRows(job: Job, steps: NodeView[], kept: Sheet, unique: Uni
   const storedChain = chainOf(await kept.steps());
   const added = unique.digests.length - known.rowIds.length;
   const waiting = whole.total_count - finishedCount(whole);
-  const retried = await retriedCount(job, known);
+  const retries = await findRetries(job, known);
   const changes = known.rowIds.length > 0 ? await findChanges(job, kept, unique) : undefined;
-  const withChanges = (plan: Plan) => ({
-    ...plan,
-    changes,
-    messages: [...plan.messages, ...(changes?.messages ?? [])],
-  });
-  const rowsToSend = added + waiting + retried + (changes?.goingAgain ?? 0);
-  if (rowsToSend === 0) return withChanges(finished(kept, storedChain, steps));
+  const rowsToSend = added + waiting + (retries?.count ?? 0) + (changes?.goingAgain.size ?? 0);
+  if (rowsToSend === 0) return including({ changes, retries }, finished(kept, storedChain, steps));
   refuseOtherChain(job, storedChain, steps, plural(finishedCount(whole), 'row'));
 
   const howMany = `${count(added)} of this file's ${plural(unique.digests.length, 'row')} ${added === 1 ? 'is' : 'are'} new`;
   const ahead = waiting > 0 ? ` First, ${plural(waiting, 'row')} still waiting.` : '';
-  return withChanges({ kept, rowsToSend, messages: [`Going on: ${howMany} by ${show(unique.name)}.${ahead}`] });
+  return including(
+    { changes, retries },
+    { kept, rowsToSend, messages: [`Going on: ${howMany} by ${show(unique.name)}.${ahead}`] },
+  );
 }
 
-async function retriedCount({ options }: Job, sheet: Sheet): Promise<number> {
-  if (!options.retryFailed) return 0;
-  const { rows_failed, rows_may_have_arrived } = await sheet.failures();
-  return options.retryUnknown ? rows_failed : rows_failed - rows_may_have_arrived;
+function including({ changes, retries }: Pick<Plan, 'changes' | 'retries'>, planned: Plan): Plan {
+  const messages = [...planned.messages, ...(retries ? describeRetries(retries) : []), ...(changes?.messages ?? [])];
+  return { ...planned, changes, retries, messages };
 }
 
 function finished(kept: Sheet, storedChain: string, steps: NodeView[]): Plan {

@@ -13,6 +13,8 @@ export interface Standing {
   done: number;
   total: number;
   failed?: number;
+  /** What unfinished rows wait for, other than a limiter. */
+  waits?: string[];
   /** The limiter's own estimate, which knows about quotas and sending hours. It gives way to a clearly slower real rate. */
   leftMs?: number;
   /** Why nothing is moving. It takes the rate's place. */
@@ -47,7 +49,7 @@ export class Progress {
   }
 
   show(standing: Standing, nowMs = performance.now()): void {
-    const { label, done, total, failed, note } = standing;
+    const { label, done, total, failed, waits = [], note } = standing;
     if (this.phase?.label !== label) this.phase = { label, marks: [], lineAtMs: nowMs };
     const perSecond = this.measureRate(done, nowMs);
     const byRateMs = perSecond && !note ? ((total - done) / perSecond) * 1000 : 0;
@@ -55,12 +57,13 @@ export class Progress {
     const figures = [
       `${count(done)}/${count(total)} (${Math.floor((done / total) * 100)}%)`,
       failed ? `${count(failed)} failed` : undefined,
+      ...waits,
       note ?? (perSecond ? rate(perSecond) : undefined),
       leftMs ? `${duration(leftMs)} left` : undefined,
     ].filter((figure) => figure !== undefined);
 
     if (this.isTerminal) return this.draw(label, done / total, figures.join('  '));
-    const state = `${done} ${note}`;
+    const state = `${done} ${waits.join()} ${note}`;
     if (nowMs - this.phase.lineAtMs < PLAIN_LINE_EVERY_MS || state === this.phase.lineSaid) return;
     Object.assign(this.phase, { lineAtMs: nowMs, lineSaid: state });
     this.say(`${label} ${figures.join(', ')}`);

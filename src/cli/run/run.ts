@@ -1,47 +1,36 @@
+/** `rowgate run`, in order: read the files, plan, bring the stored run in line, send, and report. */
 import type { Engine } from '../../engine/engine';
 import type { NodeView } from '../../engine/views';
 import { RowgateError, show } from '../../plugin/errors';
-import { slug } from '../../plugin/slug';
 import { exitCodeFor } from '../stop-signal';
 import type { Terminal } from '../terminal';
 import { applyChanges } from './changed-rows';
 import { chainProblems, withCheckedSteps } from './check';
-import type { RunOptions } from './run-options';
-import { describeRun } from './dry-run';
-import { forgetUnsentRows, heedEarlierFiles, noteChoice, noteFailedRows } from './earlier-files';
-import { FileRows } from './file-rows';
+import { dryRun } from './dry-run';
+import { heedEarlierFiles, noteChoice } from './earlier-files';
 import { checkTypes } from './input-types';
 import type { Job } from './job';
-import { checkOutputFile, writeOutputFile } from './output-file';
-import { plan } from './plan';
-import { applySteps, applyTypes, createRun, findRun } from './prepare';
+import { checkOutputFile } from './output-file';
+import { plan, type Plan } from './plan';
+import { applySteps, applyTypes, createRun } from './prepare';
 import { Progress } from './progress';
-import { closingLines, howToGoOn, print, results } from './results';
+import { howToGoOn, report, reportStop } from './report';
+import { startRetries } from './retries';
 import { checkRowsFile } from './rows-file';
+import type { RunOptions } from './run-options';
 import { withSession } from './session';
 import { declareLimits } from './shared-limits';
 import type { Sheet } from './sheet';
 import { storeAndSend } from './store-rows';
 import { getTokens } from './tokens';
-import {
-  forgetFileRun,
-  hasFileRun,
-  makeUnique,
-  readUniqueColumn,
-  rowsTaken,
-  takeOver,
-  uniqueNameOf,
-} from './unique-by';
+import { forgetFileRun, makeUnique, readUniqueColumn, rowsTaken, storedRun, takeOver, uniqueNameOf } from './unique-by';
 import { watch } from './watch';
 import { plural } from './wording';
 import { badFile, readWorkflowFile } from './workflow-file';
 
 const EXIT_UNFINISHED = 1;
+const FAILS_EVERY_ROW = ['unset_secret', 'host_not_allowed'];
 const STOPPING = 'Stopping once the calls in flight are answered and saved. A second Ctrl-C does not wait for that.';
-const UNREAD_RUN =
-  'An earlier rowgate stored this run. Without --dry-run it is migrated, and goes on where it was. ' +
-  'The forecast counts every row, also those that are done.';
-const UNREAD_FILE_RUN = 'A run that is stored for this file is taken over too. What it has sent is not counted here.';
 
 /** Gives the exit code. Bad input is thrown as a `RowgateError`, always before anything is sent. */
 export async function run(
@@ -51,25 +40,16 @@ export async function run(
   { stdout, stderr, stopSignal }: Terminal,
 ): Promise<number> {
   const progress = new Progress(stderr);
-  const workflow = await readWorkflowFile(workflowPath);
-  const rows = await checkRowsFile(rowsPath, options, workflow, progress);
-  await checkTypes(rows, workflow);
-  if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
-  const unique =
-    workflow.uniqueBy === undefined ? undefined : await readUniqueColumn(workflowPath, rows, workflow.uniqueBy);
-  const repeats = rows.rowCount - rowsTaken({ rows, unique });
-  if (repeats > 0)
-    progress.say(
-      `Notice: ${rowsPath}: left out ${plural(repeats, 'row')} whose ${show(unique?.name)} an earlier row has.`,
-    );
+  const files = await readFiles(workflowPath, rowsPath, options, progress);
   const signal = stopSignal();
   signal.addEventListener('abort', () => progress.say(STOPPING));
   let engine: Engine | undefined;
   try {
-    return await withSession(options, { workflow, rows }, progress, async (session) => {
+    return await withSession(options, files, progress, async (session) => {
       engine = session.engine;
-      const job = await heedEarlierFiles({ ...session, workflow, rows, unique, options, stdout, progress, signal });
-      return options.dryRun ? dryRun(job) : send(job);
+      const job = await heedEarlierFiles({ ...session, ...files, options, stdout, progress, signal });
+      if (options.dryRun) return dryRun(job).then(() => 0);
+      return (await sendFile(job)) ? 0 : EXIT_UNFINISHED;
     });
   } catch (error) {
     if (signal.aborted) {
@@ -85,110 +65,103 @@ export async function run(
   }
 }
 
-/** The stored run to go on with. One that has had `unique_by` holds the rows of other files too, so it keeps it. */
-async function storedRun(job: Job): Promise<Sheet | undefined> {
-  const { engine, workflow, rows, options, signal } = job;
-  const stored = options.restart ? undefined : await findRun(engine, signal);
-  const name = stored && (await uniqueNameOf(stored));
-  if (name === undefined) return stored;
-  job.unique ??= await readUniqueColumn(workflow.path, rows, name);
-  if (slug(job.unique.name) === slug(name)) return stored;
-  throw badFile(workflow.path, [
-    `this run's unique_by was ${show(name)}. Put that back to go on, or add --restart to send every row again.`,
-  ]);
+/** All the checks that need no Redis. */
+async function readFiles(workflowPath: string, rowsPath: string, options: RunOptions, progress: Progress) {
+  const workflow = await readWorkflowFile(workflowPath);
+  const rows = await checkRowsFile(rowsPath, options, workflow, progress);
+  await checkTypes(rows, workflow);
+  if (options.output !== undefined) await checkOutputFile(options.output, [workflowPath, rowsPath]);
+  if (workflow.uniqueBy === undefined) return { workflow, rows };
+
+  const unique = await readUniqueColumn(workflowPath, rows, workflow.uniqueBy);
+  const repeats = rows.rowCount - rowsTaken({ rows, unique });
+  if (repeats > 0) {
+    progress.say(
+      `Notice: ${rowsPath}: left out ${plural(repeats, 'row')} whose ${show(unique.name)} an earlier row has.`,
+    );
+  }
+  return { workflow, rows, unique };
 }
 
-function dryRun(job: Job): Promise<number> {
-  const { engine, workflow, rows, options, progress } = job;
-  return withCheckedSteps(engine, workflow, rows, async (steps, workflowId) => {
-    const { rowsToSend, messages } = await plan(job, steps, await storedRun(job));
-    for (const message of job.isUnread && !options.restart ? [UNREAD_RUN] : messages) progress.say(message);
-    if (!options.restart && (await hasFileRun(job))) progress.say(UNREAD_FILE_RUN);
-    const declared = await declareLimits(engine, workflow, progress, { isDryRun: true });
-    await print(job.stdout, [await describeRun(engine, workflowId, steps, rows, rowsToSend, declared)]);
-    for (const { message } of chainProblems(steps)) progress.say(`Warning: ${message}`);
-    progress.say('This was a dry run. Nothing was sent.');
-    return 0;
-  });
+/** Gives whether every row of the file is through. */
+async function sendFile(job: Job): Promise<boolean> {
+  const steps = await withCheckedSteps(job.engine, job.workflow, job.rows, (checked) => checked);
+  const planned = await announcePlan(job, steps);
+  const sheet = await openSheet(job, steps, planned);
+  try {
+    if (planned.rowsToSend === 0) {
+      await applyChanges(job, sheet, planned.changes);
+      return await report(job, sheet, planned);
+    }
+    await prepareToSend(job, sheet, steps, planned);
+    if (!(await storeAndSend(job, sheet))) return false;
+    return await report(job, sheet, planned, await watchToEnd(job, sheet));
+  } catch (error) {
+    if (job.signal.aborted) await reportStop(job, sheet, planned);
+    throw error;
+  }
 }
 
-const FAILS_EVERY_ROW = ['unset_secret', 'host_not_allowed'];
-
-/** Throws if the rows that are left cannot be sent. */
-async function checkedPlan(job: Job, steps: NodeView[], stored?: Sheet) {
-  const planned = await plan(job, steps, stored);
-  const problems = planned.rowsToSend > 0 ? chainProblems(steps) : [];
-  const fatal = problems.filter(({ code }) => FAILS_EVERY_ROW.includes(code)).map(({ message }) => message);
-  if (fatal.length > 0) throw badFile(job.workflow.path, fatal);
-  return { ...planned, problems };
-}
-
-async function send(job: Job): Promise<number> {
-  const { engine, workflow, rows, options, progress, signal } = job;
-  const steps = await withCheckedSteps(engine, workflow, rows, (checked) => checked);
+/** Says what is about to be sent, or throws if it cannot be. */
+async function announcePlan(job: Job, steps: NodeView[]): Promise<Plan> {
   const stored = await storedRun(job);
-  const { unique } = job;
-  if (stored && unique) {
+  if (stored && job.unique) {
     // Making a column unique deletes unsent repeats, which a command that is refused must not do.
     if (!(await uniqueNameOf(stored))) await checkedPlan(job, steps, stored);
-    await takeOver(job, stored, unique);
+    await takeOver(job, stored, job.unique);
   }
-  const { kept, rowsToSend, messages, problems, changes } = await checkedPlan(job, steps, stored);
-  for (const { message } of problems) progress.say(`Warning: ${message}`);
-  for (const message of messages) progress.say(message);
-  if (rowsToSend > 0) await getTokens(job, steps);
+  const planned = await checkedPlan(job, steps, stored);
+  if (planned.rowsToSend > 0) {
+    for (const { message } of chainProblems(steps)) job.progress.say(`Warning: ${message}`);
+    await getTokens(job, steps);
+  }
+  for (const message of planned.messages) job.progress.say(message);
+  return planned;
+}
 
+async function checkedPlan(job: Job, steps: NodeView[], stored?: Sheet): Promise<Plan> {
+  const planned = await plan(job, steps, stored);
+  const fatal = chainProblems(steps).flatMap(({ code, message }) => (FAILS_EVERY_ROW.includes(code) ? message : []));
+  if (planned.rowsToSend > 0 && fatal.length > 0) throw badFile(job.workflow.path, fatal);
+  return planned;
+}
+
+/** The stored run that the plan keeps, or else a new one. */
+async function openSheet(job: Job, steps: NodeView[], { kept }: Plan): Promise<Sheet> {
+  const { engine, workflow, rows, unique, options, signal } = job;
   if (options.restart) await forgetFileRun(job);
   // The choice goes first, since a run that is stored with none takes every row.
   if (!unique) await noteChoice(job);
   const sheet = kept ?? (await createRun(engine, workflow.name, steps, rows, signal));
   if (unique && !kept) await makeUnique(sheet, rows, unique);
   if (unique) await job.noteName();
-  let stoppedBecause: string | undefined;
-  if (rowsToSend > 0) {
-    await declareLimits(engine, workflow, progress);
-    await applyTypes(job, sheet);
-    await applySteps(sheet, steps);
-    await applyChanges(job, sheet, changes);
-    await queueStoredRows(job, sheet);
-    for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {
-      if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId, { keepsHolds: true });
-    }
-    if (!(await storeAndSend(job, sheet))) return EXIT_UNFINISHED;
-    stoppedBecause = await watch(sheet, progress, signal).catch(async (error: unknown) => {
-      if (!(error instanceof RowgateError)) throw error;
-      // A shared limit may have been deleted, for instance. The counts are true only once the last calls are saved.
-      await engine.stopWork();
-      return error.message;
-    });
-    progress.clear();
-  } else await applyChanges(job, sheet, changes);
-
-  if (!unique) await forgetUnsentRows(job, sheet);
-  const ours = unique ? await FileRows.of(job, sheet, unique) : sheet;
-  let isWritten = true;
-  const texts = results(ours, rows.columnNames, options.format);
-  const writing =
-    options.output === undefined ? print(job.stdout, texts) : writeOutputFile(options.output, texts, options.format);
-  await writing.catch((error: NodeJS.ErrnoException) => {
-    if (error.syscall !== 'write' && error.syscall !== 'open') throw error;
-    progress.say(`Cannot write the results (${error.message}). They are kept: run the same command to print them.`);
-    isWritten = false;
-  });
-  for (const line of await closingLines(ours, stoppedBecause, job)) progress.say(line);
-  const summary = await ours.summary();
-  const lost = rowsTaken(job) - summary.total_count;
-  if (lost > 0) progress.say(`Redis has lost ${plural(lost, 'row')} of the file. ${howToGoOn(options)}`);
-  return isWritten && lost <= 0 && summary.rows.complete === summary.total_count ? 0 : EXIT_UNFINISHED;
+  return sheet;
 }
 
-/** Rows that were stopped start first, so that new ones go behind them. */
-async function queueStoredRows(job: Job, sheet: Sheet): Promise<void> {
-  const { engine, unique, options } = job;
-  if (options.retryFailed) {
-    if (!unique) await noteFailedRows(job, sheet);
-    const row_ids = unique && (await FileRows.of(job, sheet, unique)).rowIds;
-    await engine.runs.runFailed(sheet.id, { row_ids, skip_may_have_arrived: !options.retryUnknown });
-  }
+/** Nothing is sent meanwhile, since the engine has not been started. Stored rows start here, so new ones go behind. */
+async function prepareToSend(job: Job, sheet: Sheet, steps: NodeView[], { changes, retries }: Plan): Promise<void> {
+  const { engine, workflow, progress } = job;
+  await declareLimits(engine, workflow, progress);
+  await applyTypes(job, sheet);
+  await applySteps(sheet, steps);
+  await applyChanges(job, sheet, changes);
+  if (retries) await startRetries(job, sheet, retries);
   await engine.runs.run(sheet.id);
+  for (const { stepId, paused, paused_lanes } of await sheet.limiters()) {
+    if (paused || paused_lanes > 0) await engine.limiters.resume(sheet.id, stepId, { keepsHolds: true });
+  }
+}
+
+/** Gives the reason, if the run ends while rows still wait. */
+async function watchToEnd({ engine, progress, signal }: Job, sheet: Sheet): Promise<string | undefined> {
+  try {
+    return await watch(sheet, progress, signal);
+  } catch (error) {
+    if (!(error instanceof RowgateError)) throw error;
+    // A shared limit may have been deleted, for instance. The counts are true only once the last calls are saved.
+    await engine.stopWork();
+    return error.message;
+  } finally {
+    progress.clear();
+  }
 }

@@ -33,6 +33,19 @@ export async function uniqueNameOf({ engine, id }: Sheet): Promise<string | unde
   return (await engine.columns.list(id)).find(({ unique }) => unique)?.name;
 }
 
+/** The stored run to go on with. One that has had `unique_by` holds the rows of other files too, so it keeps it. */
+export async function storedRun(job: Job): Promise<Sheet | undefined> {
+  const { engine, workflow, rows, options, signal } = job;
+  const stored = options.restart ? undefined : await findRun(engine, signal);
+  const name = stored && (await uniqueNameOf(stored));
+  if (name === undefined) return stored;
+  job.unique ??= await readUniqueColumn(workflow.path, rows, name);
+  if (slug(job.unique.name) === slug(name)) return stored;
+  throw badFile(workflow.path, [
+    `this run's unique_by was ${show(name)}. Put that back to go on, or add --restart to send every row again.`,
+  ]);
+}
+
 /** Gives the run this file's columns, and makes one unique. A run that is taken over loses its unsent repeats. */
 export async function makeUnique({ engine, id }: Sheet, rows: RowsFile, unique: UniqueColumn): Promise<void> {
   const stored = new Map((await engine.columns.list(id)).map(({ name }) => [slug(name), name]));

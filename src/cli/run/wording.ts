@@ -1,5 +1,10 @@
 /** Numbers and times as a person reads them. */
 import { DateTime } from 'luxon';
+import type { GateStatus } from '../../gate/gate';
+import { show } from '../../plugin/errors';
+import { oneLine } from '../printable';
+
+const KEYS_SHOWN = 5;
 
 export const count = (value: number): string => value.toLocaleString('en-US');
 
@@ -28,4 +33,13 @@ export function rate(perSecond: number): string {
 export function localTime(iso: string, zone?: string): string {
   const time = DateTime.fromISO(iso, { locale: 'en-US', zone });
   return time.toFormat(time.hasSame(DateTime.now(), 'day') ? 'HH:mm:ss' : 'ccc yyyy-MM-dd HH:mm ZZZZ');
+}
+
+/** What a limiter has paused: `itself`, or `the rows of the key "acme"`. */
+export function pausedPart({ paused_lanes: lanes, paused_keys = [] }: GateStatus): string {
+  if (lanes === 0) return 'itself';
+  const named = paused_keys.slice(0, KEYS_SHOWN).map((key) => oneLine(show(key)));
+  if (named.length === 0) return `the rows of ${plural(lanes, 'key')}`;
+  const more = lanes > named.length ? ` and ${count(lanes - named.length)} more` : '';
+  return `the rows of the ${lanes === 1 ? 'key' : 'keys'} ${named.join(', ')}${more}`;
 }

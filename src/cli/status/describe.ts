@@ -1,7 +1,7 @@
 /** The status in words. Names and the words of a destination are users' text, and each stays on its own line. */
 import type { WaitingFor } from '../../gate/gate';
 import { oneLine } from '../printable';
-import { count, duration, localTime, plural } from '../run/wording';
+import { count, duration, localTime, pausedPart } from '../run/wording';
 import type { FlowStatus, LimiterLine, SharedLimitLine, Status } from './read-status';
 
 const WAITING_FOR: Record<WaitingFor | 'slot' | 'limiter', string> = {
@@ -47,8 +47,7 @@ function describeHold({ held_until, held_reason }: LimiterLine | SharedLimitLine
 }
 
 function describeLimiter(line: LimiterLine): string[] {
-  const what = line.paused_lanes > 0 ? `the rows of ${plural(line.paused_lanes, 'key')}` : 'itself';
-  const pause = line.paused_reason ? [`It has paused ${what}: ${oneLine(line.paused_reason)}`] : [];
+  const pause = line.paused_reason ? [`It has paused ${pausedPart(line)}: ${oneLine(line.paused_reason)}`] : [];
   return [`${oneLine(line.name)}: ${describeWait(line)}`, ...indented([...pause, ...describeHold(line)])];
 }
 

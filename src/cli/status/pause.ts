@@ -1,7 +1,7 @@
 /** `rowgate pause` and `rowgate resume`. */
 import { RowgateError } from '../../plugin/errors';
 import type { StoreOptions } from '../options';
-import { print } from '../run/results';
+import { print } from '../print';
 import { count } from '../run/wording';
 import type { Terminal } from '../terminal';
 import { quoted } from './describe';

@@ -1,6 +1,6 @@
 import type { StoreOptions } from '../options';
 import { inertJson } from '../printable';
-import { print } from '../run/results';
+import { print } from '../print';
 import type { Terminal } from '../terminal';
 import { describeStatus } from './describe';
 import { withNamespace } from './namespace';

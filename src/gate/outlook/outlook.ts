@@ -54,7 +54,7 @@ export interface StatusSnapshot extends Snapshot {
   /** The lines of the lanes that were read and are not idle. */
   lines: LineView[];
   latestHold?: { holdUntil: number; heldReason?: string };
-  pause: { isShown: boolean; reason?: string; lanes: number };
+  pause: { isShown: boolean; reason?: string; lanes: number; keys?: string[] };
   /** Present if rows wait in lanes that were not read. `line` stands for those lanes, unless all of them are paused. */
   unread?: { mayBePaused: boolean; line?: LineView };
 }
@@ -108,6 +108,7 @@ export class Outlook {
       paused: pause.isShown,
       paused_reason: pause.reason ?? null,
       paused_lanes: pause.lanes,
+      ...(pause.keys && { paused_keys: pause.keys.sort() }),
       waiting_for: next ? this.obstacle(next, 1) : null,
       held_until: timeOrNull(held?.holdUntil),
       held_reason: held?.heldReason ?? null,

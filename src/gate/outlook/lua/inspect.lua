@@ -171,9 +171,10 @@ ops['limiter.status'] = function(args)
   local limiter = limiters.read(args.id)
   if not limiter then return false end
   local reply, shared = snapshotOf(limiter)
-  local found, views = survey(limiter), {}
+  local found, views, pausedKeys = survey(limiter), {}, {}
   for _, one in ipairs(found.read) do
     local key, lane = one.key, one.lane
+    if key ~= lanes.DEFAULT and feedback.pausedReason(limiter, lane) then pausedKeys[#pausedKeys + 1] = key end
     local waiting, flying = lanes.totals(lane)
     if waiting + flying > 0 or lane.holdUntil > now then
       local ofLane = {}
@@ -189,6 +190,7 @@ ops['limiter.status'] = function(args)
   local unread = found.unread
   reply.lines, reply.latestHold = views, limiter.rare.latestHold
   reply.pause = { isShown = found.isPaused, reason = found.pausedReason, lanes = limiter.rare.pausedLanes or 0 }
+  reply.pause.keys = #pausedKeys > 0 and pausedKeys or nil
   if unread.waiting > 0 then
     local line = unread.canMove and unreadView(shared, limiter, unread) or nil
     reply.unread = { mayBePaused = unread.paused > 0, line = line }
