@@ -9,7 +9,10 @@ const { LEFT_BRACE, RIGHT_BRACE, LEFT_BRACKET, RIGHT_BRACKET, COLON } = TokenTyp
 export const depthChange = (token: TokenType): number =>
   token === LEFT_BRACE || token === LEFT_BRACKET ? 1 : token === RIGHT_BRACE || token === RIGHT_BRACKET ? -1 : 0;
 
-/** Whether the text starts with an object that has a list of objects in it, and no other value follows that object. */
+/**
+ * Whether the text starts with an object that has a list of objects in it, and no other value follows that object.
+ * An empty list counts too, or an API's answer that it found nothing would be sent as a row.
+ */
 export function isWrapped(sample: string): boolean {
   if (!sample.trimStart().startsWith('{')) return false;
   const wrapper = new Wrapper(() => {});
@@ -24,12 +27,13 @@ export function isWrapped(sample: string): boolean {
   } catch {
     // A second value ends the look. The real pass reports any other fault, with its line.
   }
-  return wrapper.listName !== undefined && !hasSecondValue;
+  return (wrapper.listName ?? wrapper.emptyListName) !== undefined && !hasSecondValue;
 }
 
 export class Wrapper {
   /** The keys that lead to the list, such as `data.records`. */
   listName?: string;
+  emptyListName?: string;
   hasEnded = false;
   /** Checks the grammar around the list, and keeps no value. */
   private readonly parser = new TokenParser({ paths: [], keepStack: false });
@@ -47,7 +51,9 @@ export class Wrapper {
   take(info: ParsedTokenInfo, line: number): void {
     const { token } = info;
     if (this.hasEnded) throw new RowsFileError(line, 'more follows the object that holds the rows. Delete it.');
-    if (!this.isInList && token === LEFT_BRACE && this.previous?.token === LEFT_BRACKET) this.meetList(line);
+    const name = !this.isInList && this.previous?.token === LEFT_BRACKET ? this.nameOfOpenList() : undefined;
+    if (token === RIGHT_BRACKET) this.emptyListName ??= name;
+    if (token === LEFT_BRACE && name !== undefined) this.meetList(name, line);
     if (this.isInList) {
       this.onListToken(info);
       this.depthInList += depthChange(token);
@@ -64,11 +70,13 @@ export class Wrapper {
     this.previous = info;
   }
 
-  private meetList(line: number): void {
+  /** A list inside another list has none, and is not the rows. */
+  private nameOfOpenList(): string | undefined {
     const path = this.keys.slice(0, -1);
-    // A list inside another list is not the rows.
-    if (path.includes(undefined)) return;
-    const name = path.join('.');
+    return path.includes(undefined) ? undefined : path.join('.');
+  }
+
+  private meetList(name: string, line: number): void {
     if (this.listName !== undefined) {
       throw new RowsFileError(
         line,

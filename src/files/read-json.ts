@@ -25,10 +25,16 @@ export async function* readJson(
     yield reader.ready.splice(0);
   }
   reader.end();
-  if (reader.wrapper)
-    options.onNotice?.(
-      `The rows are the list under ${show(reader.wrapper.listName)}. The rest of the file is left out.`,
+  const { listName, emptyListName } = reader.wrapper ?? {};
+  if (listName !== undefined) {
+    options.onNotice?.(`The rows are the list under ${show(listName)}. The rest of the file is left out.`);
+  } else if (emptyListName !== undefined) {
+    throw new RowsFileError(
+      undefined,
+      `The file holds no rows: the list under ${show(emptyListName)} is empty. ` +
+        'If the whole object is one row, put [ and ] around it.',
     );
+  }
   if (reader.resultKeys) options.onNotice?.(leftOutNotice(reader.resultKeys));
 }
 

@@ -63,7 +63,8 @@ export function inputHeadings(
   return inputs;
 }
 
-const ROW_VIEW_KEYS = ['row_id', 'row_status', 'created_at', 'inputs', 'cells'];
+/** A step that reads one of these wants the whole result. A name such as `created_at` may be an input that a row lacks. */
+const RESULT_KEYS = ['row_status', 'inputs', 'cells'];
 
 /** The inputs of a row as `--format jsonl` and the API give it. Nothing for any other object, or if steps read the rest. */
 export function inputsOfResult(
@@ -72,9 +73,9 @@ export function inputsOfResult(
 ): Record<string, unknown> | undefined {
   const { inputs, cells, row_status } = row;
   if (!isRecord(inputs) || !isRecord(cells) || !ROW_STATUSES.some((status) => status === row_status)) return undefined;
-  if (!ROW_VIEW_KEYS.every((key) => key in row)) return undefined;
+  if (!('row_id' in row && 'created_at' in row)) return undefined;
   const ownKeys = Object.keys(inputs).map(slug);
-  return Object.keys(row).some((key) => usedInputs?.has(key) && !ownKeys.includes(key)) ? undefined : inputs;
+  return RESULT_KEYS.some((key) => usedInputs?.has(key) && !ownKeys.includes(key)) ? undefined : inputs;
 }
 
 const NAMES_SHOWN = 3;

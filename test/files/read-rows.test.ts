@@ -82,6 +82,9 @@ test.each([
     [{ 'Price $ (dollar)': '1', 'Price € (euro)': '2', Price: '3', 'Tax %': '4' }],
   ],
   ['{"Price $":1}\n{"Price €":2,"price $":3}', [{ 'Price $': 1 }, { 'Price € (euro)': 2, 'Price $': 3 }]],
+  ['{"a":[]}\n{"a":[1]}', [{ a: [] }, { a: [1] }]],
+  ['[{"a":[]}]', [{ a: [] }]],
+  ['{"a":[[]]}', [{ a: [[]] }]],
   ["a,b\n'=1,'-2\n", [{ a: "'=1", b: "'-2" }]],
   ['email,name\na@example.com\n', [{ email: 'a@example.com', name: '' }]],
   [
@@ -212,6 +215,8 @@ describe('an ambiguous file is refused with the line and the cure', () => {
     ['a Markdown fence', '```csv\nemail\na@x.test\n```\n', /^Line 1: .*Markdown fence/],
     ['nothing', '', /no rows/],
     ['only a header', 'a,b\n', /no rows/],
+    ['an empty list in an object', '{"records": []}', /no rows: the list under "records" is empty/],
+    ['a reply that found nothing', '{"total":0,"data":{"items":[]},"next":null}', /no rows.*"data.items"/],
     ['501 columns', wide(501), /^Line 1: .*limit of 500 columns/],
     ['a long name', `${'n'.repeat(201)},b\n1,2\n`, /^Line 1: .*over 200 characters/],
     ['a large row', `a,b\n1,2\n${'é'.repeat(140_000)},2\n`, /^Line 3: .*256 KiB/],

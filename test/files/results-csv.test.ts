@@ -92,6 +92,12 @@ describe('a file of results that is read again', () => {
     expect((await outcomeOf(JSON.stringify(row), { usedInputs })).values).toEqual([row]);
   });
 
+  test('gives the inputs of a row that lacks a column with a name such as created_at', async () => {
+    const dated = { ...inputs, created_at: '2020-05-01' };
+    const lines = [row, { ...row, inputs: dated }].map((one) => JSON.stringify(one)).join('\n');
+    expect((await outcomeOf(lines, { usedInputs: new Set(['name', 'created_at']) })).values).toEqual([inputs, dated]);
+  });
+
   test.each([
     'name,row_status\nAda,complete\n',
     'name,row_status,order.status\nAda,pending,failed\n',
