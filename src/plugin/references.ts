@@ -82,6 +82,12 @@ export function referencesIn(value: unknown): Reference[] {
   return found.filter(({ digits }) => digits === undefined).flatMap((one) => (one.entry ? [one, one.entry] : one));
 }
 
+/** The slugs of the inputs that a step's settings refer to. */
+export const inputsReadBy = (settings: unknown): string[] =>
+  referencesIn(mapStrings(settings, expandPath)).flatMap(({ source, path: [name] }) =>
+    source === 'input' && name !== undefined ? slug(name) : [],
+  );
+
 /** A secret, or a text of the step's OAuth token. No row chooses its value, and no preview or error shows it. */
 export const isFromSettings = ({ source }: Reference) => source === 'secret' || source === 'oauth';
 

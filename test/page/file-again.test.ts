@@ -139,3 +139,16 @@ test('every skipped duplicate of a long file can be listed, by its own line', as
     /^Line 1002: r1 .*Line 1151: r150 comes earlier in the file too$/,
   );
 });
+
+test('of a file of results, an import keeps the columns that the sheet has or a step reads', async () => {
+  const steps = [{ action_id: 'http_api_call', inputs: { method: 'GET', endpoint: 'https://api.example.com' } }];
+  const { page, sheet } = await openWorkflow({ columns: ['n', 'call.outputs.id', 'call.outputs.url'], steps });
+  await sheet.steps[0].configure({ endpoint: 'https://api.example.com/{{input.call_outputs_id}}' });
+  await sheet.delete('/inputs/call.outputs.id');
+  await expectText(page.getByRole('navigation', { name: 'Chain' }), 'Not set up');
+  const header = 'n,row_status,call.status,call.outputs.id,call.outputs.url,call.outputs.other';
+  await startImport(page, 'results.csv', `${header}\nr1,complete,complete,7,/7,x\n`);
+  await button(page, 'Add 1 row').click();
+  await allClosed(page);
+  expect((await sheet.rows())[0].inputs).toEqual({ n: 'r1', 'call.outputs.id': '7', 'call.outputs.url': '/7' });
+});

@@ -6,9 +6,8 @@ import { UTF_8 } from '../../files/encodings';
 import { readBatches, RowsFileError, type FileRow, type ReadOptions } from '../../files/read-rows';
 import { RowgateError } from '../../plugin/errors';
 import { hasRoundedNumber, ROUNDED_RULE } from '../../plugin/long-numbers';
-import { expandPath, referencesIn } from '../../plugin/references';
+import { inputsReadBy } from '../../plugin/references';
 import { slug } from '../../plugin/slug';
-import { mapStrings } from '../../plugin/values';
 import type { Progress } from './progress';
 import type { RunOptions } from './run-options';
 import { count } from './wording';
@@ -36,8 +35,7 @@ const chunksOf = (path: string): AsyncIterable<Buffer> => createReadStream(path)
 const digestOf = (chunk: Buffer) => createHash('sha256').update(chunk).digest('base64');
 
 function inputsUsedBy({ steps, uniqueBy, columns = [] }: WorkflowFile): Set<string> {
-  const references = steps.flatMap(({ body }) => referencesIn(mapStrings(body, expandPath)));
-  const names = references.filter(({ source }) => source === 'input').map(({ path }) => path[0]);
+  const names = steps.flatMap(({ body }) => inputsReadBy(body));
   return new Set(
     [...names, ...columns.map(({ name }) => name), uniqueBy].filter((name) => name !== undefined).map(slug),
   );

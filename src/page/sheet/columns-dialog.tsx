@@ -1,12 +1,10 @@
 import type { Column, ColumnView } from '../../engine/views';
-import { expandPath, referencesIn } from '../../plugin/references';
 import { slug } from '../../plugin/slug';
-import { mapStrings } from '../../plugin/values';
 import { useTask } from '../hooks';
 import { Dialog } from '../ui/dialog';
 import { IconButton } from '../ui/icon';
 import { ErrorNotice } from '../ui/notice';
-import { type Step, useWorkflow } from '../workflow/context';
+import { columnsReadBy, useWorkflow } from '../workflow/context';
 import { AddColumn } from './add-column';
 import { forbidDuplicates } from './no-duplicates';
 
@@ -19,11 +17,6 @@ const TYPE_LABELS: Record<Column['type'], string> = {
   json: 'JSON',
 };
 
-const usesColumn = ({ inputs, run_if }: Step, name: string): boolean =>
-  referencesIn(mapStrings({ inputs, run_if }, expandPath)).some(
-    ({ source, path: [first = ''] }) => source === 'input' && slug(first) === slug(name),
-  );
-
 export function ColumnsDialog({ onClose }: { onClose: () => void }) {
   const open = useWorkflow();
   const { columns, steps, api, apply, ask } = open;
@@ -34,7 +27,7 @@ export function ColumnsDialog({ onClose }: { onClose: () => void }) {
     task.start(() => apply(api.saveColumns([{ name, type, description, ...changes }])));
 
   function remove(name: string): void {
-    const users = steps.filter((step) => usesColumn(step, name)).map(({ title }) => title);
+    const users = steps.filter((step) => columnsReadBy(step).includes(slug(name))).map(({ title }) => title);
     ask({
       title: `Remove the column ${name}?`,
       consequence: `It leaves the sheet and the export. ${users.length > 0 ? 'These steps use it, and would take no row until you mend them:' : 'No step uses it.'}`,

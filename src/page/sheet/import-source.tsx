@@ -3,11 +3,12 @@ import { useState } from 'preact/hooks';
 import type { ImportView } from '../../engine/views';
 import { ENCODINGS, UTF_8 } from '../../files/encodings';
 import { SheetChoiceError } from '../../files/read-rows';
+import { slug } from '../../plugin/slug';
 import { cellText, countOf } from '../format';
 import type { Task } from '../hooks';
 import { Choice } from '../ui/choice';
 import { Notice } from '../ui/notice';
-import { useWorkflow } from '../workflow/context';
+import { columnsReadBy, useWorkflow } from '../workflow/context';
 import { findColumn, isUnfinished, type ReadFile, readFile } from './import-file';
 
 const SAMPLE_ROWS = 3;
@@ -36,14 +37,15 @@ interface SourceProps {
 }
 
 export function ChooseSource({ task, source, onChange }: SourceProps) {
-  const { api, columns } = useWorkflow();
+  const { api, columns, steps } = useWorkflow();
   const [chosen, setChosen] = useState<Chosen>({ encoding: UTF_8 });
   const { encoding, sheets } = chosen;
   const unique = columns.find((column) => column.unique);
 
   async function read(from: File, wanted: Chosen): Promise<void> {
     const onSheets = (sheets: string[], sheet?: string) => setChosen({ ...wanted, sheets, sheet });
-    const file = await readFile(from, { encoding: wanted.encoding, sheet: wanted.sheet, onSheets });
+    const usedInputs = new Set([...columns.map(({ name }) => slug(name)), ...steps.flatMap(columnsReadBy)]);
+    const file = await readFile(from, { encoding: wanted.encoding, sheet: wanted.sheet, usedInputs, onSheets });
     const same = (await api.imports()).filter(({ import_id }) => import_id.startsWith(`${file.fingerprint}:`));
     const unfinished = same.find(isUnfinished);
     // Two tabs that import one file at once choose the same id, so its rows are added once.

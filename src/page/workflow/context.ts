@@ -1,6 +1,7 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { ColumnView, NodeView, SheetSummary, WorkflowView } from '../../engine/views';
+import { inputsReadBy } from '../../plugin/references';
 import { stepTitle } from '../../plugin/step-title';
 import { type Action, call, isNotFound, type LimiterStatus, type SheetApi } from '../api';
 import { type Task, useTask } from '../hooks';
@@ -74,6 +75,9 @@ export async function loadSnapshot(workflowId: string, api: SheetApi, catalogue:
   });
   return { workflow, columns, summary, steps: await Promise.all(steps) };
 }
+
+/** By their slugs. */
+export const columnsReadBy = ({ inputs, run_if }: Step): string[] => inputsReadBy({ inputs, run_if });
 
 export const missingLabels = ({ action, missing_inputs }: Step): string =>
   action.inputs
