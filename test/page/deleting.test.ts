@@ -1,7 +1,18 @@
 /** A list and a delete hold exactly what they say. */
 import type { Page } from 'playwright-core';
 import { until } from '../support/wait';
-import { button, choose, expectText, field, numbered, openWorkflow, region, sheetRow } from './browser';
+import {
+  button,
+  choose,
+  expectText,
+  field,
+  numbered,
+  openScreen,
+  openWorkflow,
+  postTo,
+  region,
+  sheetRow,
+} from './browser';
 import { allClosed, ANA, answer, BO, CY, DI, dialog, MISTYPED, openPeople } from './people';
 
 const listed = (page: Page) => region(page, 'Rows').getByRole('rowheader');
@@ -113,4 +124,27 @@ test('at 1280 px a failure can be read whole without scrolling, and a search fin
     span.scrollHeight - span.clientHeight,
   ]);
   expect(hidden).toEqual([0, 0]);
+});
+
+test('the request preview knows a row by its number on the sheet, also after deletes', async () => {
+  const { page, sheet } = await openWorkflow(
+    { columns: ['n'], steps: [postTo('https://api.example.com')] },
+    numbered(9),
+  );
+  const rows = await sheet.rows();
+  await sheet.post('/rows/delete', { row_ids: [1, 2, 5].map((number) => rows[number - 1].row_id) });
+  await expectText(page.getByRole('navigation', { name: 'Chain' }), '6 rows');
+  await openScreen(page, 'HTTP API Call');
+  const preview = region(page, 'Request preview');
+  await expectText(preview, '{"n":"r3"}');
+  expect(await field(preview, 'Row').inputValue()).toBe('3');
+  for (const [typed, shown] of [
+    ['4', /Row POST.*"r4"/],
+    ['9', /Row POST.*"r9"/],
+    ['5', /no row 5\. This is row 6\..*"r6"/],
+    ['50', /no row 50\. This is row 9\..*"r9"/],
+  ] as const) {
+    await field(preview, 'Row').fill(typed);
+    await expectText(preview, shown);
+  }
 });

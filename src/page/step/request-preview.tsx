@@ -1,4 +1,7 @@
 import { useState } from 'preact/hooks';
+import type { RowView } from '../../engine/views';
+import type { SheetApi } from '../api';
+import { count } from '../format';
 import { useLoad } from '../hooks';
 import { Notice } from '../ui/notice';
 import { hasFault, missingLabels, type Step, useWorkflow } from '../workflow/context';
@@ -26,14 +29,31 @@ export function RequestText({ step, rowId }: { step: Step; rowId: string }) {
   );
 }
 
+/**
+ * The row with this number, or else the next one, or else the last. Rows are listed by their place, which after deletes
+ * is lower than their number, so the place is found by halving.
+ */
+async function findRow(api: SheetApi, number: number, total: number): Promise<RowView | undefined> {
+  let found: RowView | undefined;
+  let [low, high] = [1, Math.min(number, total)];
+  for (let place = high; low <= high; place = Math.ceil((low + high) / 2)) {
+    const [row] = (await api.listRows({ page_no: place, page_size: 1 })).rows;
+    if (row?.row_number === number) return row;
+    if (row && row.row_number < number) [found, low] = [found ?? row, place + 1];
+    else [found, high] = [row, place - 1];
+  }
+  return found;
+}
+
 export function RequestPreviewCard({ step }: { step: Step }) {
   const { api, summary, drafts } = useWorkflow();
-  const [typed, setTyped] = useState('1');
-  const rowNumber = Math.max(1, Math.min(summary.total_count, Math.floor(Number(typed))));
-  const { data: row } = useLoad(
-    async () => (await api.listRows({ page_no: rowNumber, page_size: 1 })).rows[0],
-    [rowNumber, summary.total_count],
+  const [typed, setTyped] = useState<string>();
+  const wanted = Math.max(1, Math.floor(Number(typed ?? '')));
+  const { data } = useLoad(
+    async () => ({ wanted, row: await findRow(api, wanted, summary.total_count) }),
+    [wanted, summary.total_count],
   );
+  const row = data?.row;
   return (
     <section class="card preview stack" aria-label="Request preview">
       <header class="line">
@@ -44,8 +64,7 @@ export function RequestPreviewCard({ step }: { step: Step }) {
             <input
               type="number"
               min="1"
-              max={summary.total_count}
-              value={typed}
+              value={typed ?? row.row_number}
               onInput={(event) => setTyped(event.currentTarget.value)}
             />
           </label>
@@ -54,6 +73,11 @@ export function RequestPreviewCard({ step }: { step: Step }) {
       {summary.total_count === 0 && <p class="muted">Import a file to see the request that each row would send.</p>}
       {row && (
         <>
+          {typed && data.wanted !== row.row_number && (
+            <p class="muted">
+              The sheet has no row {count(data.wanted)}. This is row {count(row.row_number)}.
+            </p>
+          )}
           <RequestText step={step} rowId={row.row_id} />
           {step.missing_inputs.length === 0 && (
             <small>
