@@ -36,6 +36,8 @@ test('batches are set up by clicking in a sample reply, and the sheet counts row
   await openScreen(page, 'HTTP API Call');
   expect(await field(page, 'Batch size').count()).toBe(0);
   await field(page, 'Send rows in batches').check();
+  expect(await field(page, "A row's name in the reply").inputValue()).toBe('');
+  expect(await field(page, 'List of results').inputValue()).toBe('');
   await field(page, 'Batch size').fill('');
   await field(page, 'Batch size').fill('5');
   expect(JSON.parse(await field(page, 'Batch item').inputValue())).toEqual({ n: '{{input.n}}' });

@@ -37,7 +37,7 @@ export function RuleFields({ title, rule, isAlwaysForEachKey, problems, onChange
   return (
     <div class="rule-fields" role="group" aria-label={title}>
       <div class="sentence">
-        <span class="line">
+        <span class="line amount">
           At most
           <input {...bind('max')} aria-label="How many" inputMode="numeric" placeholder="e.g. 100" required />
           <input {...bind('of')} aria-label="Of what" list={`${id}-units`} placeholder={CALLS} />

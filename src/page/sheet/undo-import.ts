@@ -24,6 +24,7 @@ export async function askToUndo(open: OpenWorkflow, { import_id, name }: ImportV
   const sending = sent === 0 ? noneSent(all) : `${someHave(sent, all)} been sent. ${afterSending}`;
   const points = [
     shared > 0 &&
+      sent < all &&
       `A later file also had ${count(shared)} of these rows. Import it again to get back any that were not sent.`,
     rows_updated > 0 && `It updated ${countOf(rows_updated, 'earlier row')}. The old values do not come back.`,
     'Columns or a “No duplicates” rule that came with it go too, unless they are still needed.',

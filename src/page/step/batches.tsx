@@ -56,7 +56,7 @@ export function Batches({ step, entries, draw, onChange }: BatchesProps) {
         </small>
       </div>
       {isOn && (
-        <div class="fields wide batches" role="group" aria-label="Batches">
+        <div class="fields wide opened batches" role="group" aria-label="Batches">
           <References.Provider value={[...references, INDEX]}>
             {['batch_size', 'batch_item'].map(entryOf).map(draw)}
             {lacksList && (

@@ -89,7 +89,9 @@ function Items({ step, input: { type, label }, value = [], onChange }: FieldProp
   return <Pairs label={label} pairs={value as Pair[]} allowsJson={type === 'json_pairs'} onChange={onChange} />;
 }
 
-function Control({ step, input, value = input.default, remarks, onChange, id }: FieldProps & { id: string }) {
+function Control({ step, input, remarks, onChange, id, ...props }: FieldProps & { id: string }) {
+  // A draft unsets an input with null, which must not be shown as a word.
+  const value = props.value ?? input.default;
   const shared = {
     id,
     'aria-describedby': `${id}-notes`,

@@ -38,7 +38,7 @@ export function OAuthFields({ step, value, onChange }: OAuthProps) {
   }
   const oauth = value as OAuth;
   return (
-    <>
+    <div class="fields opened">
       {TEXTS.map(([name, example, description]) => (
         <div class="field wide">
           <label for={`${id}-${name}`}>{OAUTH_LABELS[name]}</label>
@@ -53,7 +53,7 @@ export function OAuthFields({ step, value, onChange }: OAuthProps) {
           <small id={`${id}-${name}-notes`}>{description}</small>
         </div>
       ))}
-      <div class="field select">
+      <div class="field wide">
         <label for={`${id}-auth`}>{OAUTH_LABELS.client_auth}</label>
         <select
           id={`${id}-auth`}
@@ -75,7 +75,7 @@ export function OAuthFields({ step, value, onChange }: OAuthProps) {
         />
       </fieldset>
       <TokenTrial step={step} onRemove={() => onChange(null)} />
-    </>
+    </div>
   );
 }
 
@@ -96,7 +96,7 @@ function TokenTrial({ step, onRemove }: { step: Step; onRemove: () => void }) {
   }
 
   return (
-    <>
+    <div class="field wide">
       <div class="line">
         <button type="button" class="small" aria-disabled={!isSaved} onClick={() => isSaved && task.start(getToken)}>
           Get a token
@@ -110,6 +110,6 @@ function TokenTrial({ step, onRemove }: { step: Step; onRemove: () => void }) {
       </div>
       {shown && !shown.ok && <Notice tone="error">That did not work. {shown.reason}</Notice>}
       <ErrorNotice error={task.error} />
-    </>
+    </div>
   );
 }
