@@ -61,6 +61,28 @@ local function wasSent(row)
   return false
 end
 
+local MAY_HAVE_ACTED = { '500', '502', '504', '52[0-4]' }
+
+local function mayHaveActed(step, cell)
+  local isUnsafe = step.inputs.method == 'POST' or step.inputs.method == 'PATCH'
+  for _, status in ipairs(isUnsafe and cell.status == 'failed' and MAY_HAVE_ACTED or {}) do
+    if string.find(cell.error, '^Failed[^:]*: the destination answered HTTP ' .. status) then return true end
+  end
+end
+
+-- Earlier formats took a POST that failed on such a status for one that had no effect, so a retry would repeat it.
+-- Users' data may hold text that looks like the cell, so each place is tried until the cell itself has the mark.
+local function markUnknownOutcome(record, stepId)
+  local opening, at = '"' .. stepId .. '":{', 0
+  while true do
+    at = select(2, string.find(record, opening, at + 1, true))
+    local marked = string.sub(record, 1, at) .. '"mayHaveArrived":true,' .. string.sub(record, at + 1)
+    if string.sub(record, at + 1, at + 1) == '"' and storedRows.decode(marked).cells[stepId].mayHaveArrived then
+      return marked
+    end
+  end
+end
+
 local function labelsOf(row, status)
   local labels = { status, row.heldBy and 'at:' .. row.heldBy }
   if row.wasSent then labels[#labels + 1] = 'sent' end
@@ -106,6 +128,12 @@ local function mendRow(sheet, id)
   if status == 'complete' and not row.finishedAtMs then
     local expiry = storedRows.workflow(sheet).expiry
     record = withField(record, 'finishedAtMs', string.format('%d', expiry and expiry.sinceMs or now))
+  end
+  for _, step in ipairs(status ~= 'complete' and storedRows.workflow(sheet).steps or {}) do
+    local cell = row.cells[step.id]
+    if cell and cell.mayHaveArrived == nil and mayHaveActed(step, cell) then
+      record, cell.mayHaveArrived = markUnknownOutcome(record, step.id), true
+    end
   end
   if not row.wasSent and wasSent(row) then record, row.wasSent = withField(record, 'wasSent', 'true'), true end
   for _, label in ipairs(labelsOf(row, status)) do setBit(sheet, row.seq, label, 1) end
