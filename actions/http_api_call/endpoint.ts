@@ -101,6 +101,6 @@ function urlStart(value: string, rest: TemplatePart[]): string {
 
 /** A value that starts a label may be a whole host. One that continues a typed label may not add a domain to it. */
 function hostPiece(value: string, before: string): string {
-  const allowed = /[/.]$/.test(before) ? /^[\p{L}\p{N}_.:[\]-]+$/u : /^[\p{L}\p{N}_-]*$/u;
+  const allowed = /[/.@]$/.test(before) ? /^[\p{L}\p{N}_.:[\]-]+$/u : /^[\p{L}\p{N}_-]*$/u;
   return allowed.test(value) ? value : refuse(`${show(value)} cannot be part of its host.`);
 }

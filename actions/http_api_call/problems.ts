@@ -2,7 +2,7 @@ import type { ChainProblem, Surroundings } from '../../src/plugin/chain-problems
 import { hasCode, toError } from '../../src/plugin/errors';
 import { isFromSettings, parseTemplate, referencesIn } from '../../src/plugin/references';
 import type { HttpInputs } from './inputs';
-import { holdsSecret } from './refuse-host';
+import { holdsSecret } from './holds-secret';
 import { readEntries, readSecret } from './secret-sources';
 
 export function callProblems(inputs: Partial<HttpInputs>, surroundings: Surroundings): ChainProblem[] {
@@ -11,7 +11,7 @@ export function callProblems(inputs: Partial<HttpInputs>, surroundings: Surround
 
 /** The row names the whole host, and nothing says which hosts may have the secret, so every row would fail. */
 function noHostAllowed(inputs: Partial<HttpInputs>, { before }: Surroundings): ChainProblem[] {
-  const [host, next = ''] = parseTemplate((inputs.endpoint ?? '').replace(/^https?:\/\//i, ''));
+  const [host, next = ''] = parseTemplate((inputs.endpoint ?? '').replace(/^https?:\/\/([^/\\?#]*@)?/i, ''));
   const isFromRow = typeof host === 'object' && !isFromSettings(host) && !host.digits;
   if (!isFromRow || typeof next !== 'string' || !/^([/?#]|$)/.test(next) || !holdsSecret(inputs)) return [];
   if (inputs.allowed_hosts?.length || before.some((step) => step.host !== undefined)) return [];

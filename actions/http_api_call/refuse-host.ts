@@ -2,30 +2,10 @@
 import { domainToASCII, domainToUnicode } from 'node:url';
 import { getDomain } from 'tldts';
 import { RowgateError, show } from '../../src/plugin/errors';
-import { referencesIn, type Lookup } from '../../src/plugin/references';
+import type { Lookup } from '../../src/plugin/references';
 import { resolveEndpoint, type Endpoint } from './endpoint';
-import type { HttpInputs, Pair } from './inputs';
-
-const CREDENTIAL_NAME = /auth(?!or(?!iz))|cookie|token$|secret|password|api[-_]?key/i;
-
-/** A token that is typed in, or that an earlier call fetched, is as secret as any. One from the row is the row's own. */
-const isCredential = ({ name, value }: Pair) =>
-  CREDENTIAL_NAME.test(name) && !referencesIn(value).some(({ source }) => source === 'input');
-
-export function holdsSecret({
-  endpoint,
-  query_params,
-  headers,
-  body,
-  body_json,
-  batch_item,
-  oauth,
-}: Partial<HttpInputs>): boolean {
-  if (oauth || [...(headers ?? []), ...(query_params ?? [])].some(isCredential)) return true;
-  return referencesIn([endpoint, query_params, headers, body, body_json, batch_item]).some(
-    ({ source }) => source === 'secret',
-  );
-}
+import { holdsSecret } from './holds-secret';
+import type { HttpInputs } from './inputs';
 
 /** For a request whose host is from a row. `earlierHosts` are those that earlier steps have typed. */
 export function refuseUnlessAllowed(inputs: HttpInputs, lookup: Lookup, earlierHosts: string[]): void {

@@ -243,6 +243,27 @@ describe('a secret and a host from a row', () => {
     else expect(check).toThrow(/^host_not_allowed/);
   });
 
+  test.each<[object, boolean]>([
+    [{ body: pairs({ api_key: 'typed-in' }) }, true],
+    [{ body: pairs({ login: { user: 'me', password: 'typed-in' } }) }, true],
+    [{ body_json: [{ accessToken: '{{http_api_call_1.token}}' }] }, true],
+    [{ batch_item: { client_secret: 'typed-in' } }, true],
+    [{ endpoint: 'https://me:typed-in@{{input.v}}/' }, true],
+    [{ endpoint: 'https://typed-in@{{input.v}}/' }, true],
+    [{ endpoint: 'https://{{input.user}}:typed-in@{{input.v}}/' }, true],
+    [{ endpoint: 'https://{{input.v}}/?a=1&access_token=typed-in' }, true],
+    [{ query_params: pairs({ key: 'typed-in' }) }, true],
+    [{ headers: pairs({ 'Ocp-Apim-Subscription-Key': 'typed-in' }) }, true],
+    [{ endpoint: 'https://me:{{input.password}}@{{input.v}}/?to=a@b.test&token={{input.token}}' }, false],
+    [{ body_json: { password: '{{input.password}}', key: 'a', secretary: 'Ada', is_secret: true, token: '' } }, false],
+    [{ headers: pairs({ 'Idempotency-Key': '{{http_api_call_1.id}}' }) }, false],
+  ])('%j holds a secret: %s', (more, isSecret) => {
+    const inputs = { method: 'POST' as const, endpoint: 'https://{{input.v}}/', ...more };
+    const check = () => refuseUnlessAllowed(inputs, lookupIn({ input: { v: 'other.test' } }), []);
+    if (isSecret) expect(check).toThrow(/^host_not_allowed/);
+    else expect(check).not.toThrow();
+  });
+
   test('fails the cell, unless the host is allowed or typed earlier, or there is no secret', async () => {
     setSecret('TOKEN', 'not-for-everyone');
     async function outcome(inputs: object, before: (url: string) => StepSpec[] = () => []) {
@@ -265,6 +286,9 @@ describe('a secret and a host from a row', () => {
     expect((await authorized('Bearer typed-in'))[0]).toMatch(/^host_not_allowed/);
     expect((await outcome({ query_params: [{ name: 'api_key', value: 'typed-in' }] }))[0]).toMatch(/^host_not_allowed/);
     expect(await authorized('Bearer {{input.n}}')).toEqual(passed);
+    expect((await outcome({ endpoint: 'http://me:typed-in@{{input.n}}/' }))[1]).toMatchObject([
+      { code: 'host_not_allowed' },
+    ]);
     expect(await outcome({ query_params: [{ name: 'author', value: 'Ada' }] })).toEqual(passed);
   });
 });
