@@ -50,7 +50,8 @@ class Load {
   add(run: RunContext): boolean {
     const { inputs, rows } = this;
     const isFirst = rows.length === 0;
-    const outerValues = JSON.stringify(this.outerReferences.map(run.lookup));
+    // In a list, JSON would spell a missing value as null, and the two make different bodies.
+    const outerValues = JSON.stringify(this.outerReferences.map((reference) => ({ value: run.lookup(reference) })));
     if (!isFirst && outerValues !== this.outerValues) return false;
     const lookup = this.secrets.lookupWith(run.lookup);
     const id = rowIdOf(inputs, lookup, rows.length);

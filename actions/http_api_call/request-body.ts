@@ -1,7 +1,7 @@
 /** Fills in the body for one row, and writes it as JSON or as a form. */
 import { LosslessNumber } from 'lossless-json';
 import { RowgateError, show } from '../../src/plugin/errors';
-import { resolveValue, type Lookup } from '../../src/plugin/references';
+import { isAbsent, resolveValue, type Lookup } from '../../src/plugin/references';
 import { isRecord, type Values } from '../../src/plugin/values';
 import type { HttpInputs } from './inputs';
 
@@ -30,7 +30,9 @@ function filler({ omit_empty }: HttpInputs, lookup: Lookup) {
       const value = fill(typed);
       // A null that was typed is meant: it clears a field at the destination.
       const isEmpty = value === '' || (value === null && typed !== null);
-      return omit_empty && isEmpty ? [] : [[name, value]];
+      // The path may be mistyped, or its step may have failed. An empty value would then blank the field for every row.
+      const isLeftOut = isEmpty && (omit_empty || (typeof typed === 'string' && isAbsent(typed, lookup)));
+      return isLeftOut ? [] : [[name, value]];
     });
   return { fill, fillAll };
 }

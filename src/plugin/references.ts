@@ -152,6 +152,16 @@ function typedValueOf(reference: Reference, type: TypeName, lookup: Lookup, read
 const onlyReference = ([only, ...rest]: TemplatePart[]) =>
   typeof only === 'object' && rest.length === 0 ? only : undefined;
 
+/**
+ * Whether a template is one reference to a path that the row's JSON input, or an earlier step's reply, does not have.
+ * An input that is blank is an empty value, and so is any reference that asks for text.
+ */
+export function isAbsent(template: string, lookup: Lookup): boolean {
+  const only = onlyReference(parseTemplate(template));
+  if (!only || only.type === 'text' || (only.source === 'input' && only.path.length === 1)) return false;
+  return valueOf(only, lookup) === undefined;
+}
+
 /** Fills a template in one pass, so that a value is never read as a reference itself. */
 export function resolveText(template: string, lookup: Lookup): string {
   const parts = parseTemplate(template);

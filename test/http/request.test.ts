@@ -45,7 +45,6 @@ test('a JSON body resolves references at any depth, and a lone reference keeps i
     label: 'aged 0',
     nested: { list: [false, { user }, 'é😀'] },
     typed: [1.5, false, null],
-    missing: '',
   });
 });
 

@@ -171,3 +171,29 @@ test.each([
     { url: '/?id=12345678901234567891', body: '{"ids":[12345678901234567891,0.12345678901234567891,5]}' },
   ]);
 });
+
+describe('a path that a reply or a JSON input does not have', () => {
+  const lookup = lookupIn({ input: { user: { name: '', phone: null } }, call_1: { email: 'a@b.test' } });
+  const sent = (inputs: object) => buildRequest(inputsWith(inputs), lookup).body;
+  const absent = { a: '{{call_1.emial}}', b: '{{input.user.nmae}}', c: '{{call_1.count | number}}' };
+
+  test('leaves its key out, so that no field is blanked', () => {
+    expect(sent({ body_json: { ...absent, inner: absent, d: '{{call_1.email}}' } })).toBe(
+      '{"inner":{},"d":"a@b.test"}',
+    );
+    expect(sent({ body: pairs({ ...absent, d: 'x' }), body_format: 'form' })).toBe('d=x');
+    expect(sent({ batch_size: '2', batch_item: absent })).toBe('[{}]');
+  });
+
+  test('is told apart from an empty value, and is sent as one if it asks for text', () => {
+    const body_json = {
+      a: '{{input.user.name}}',
+      b: '{{input.user.phone}}',
+      c: '{{input.blank}}',
+      d: '{{call_1.emial | text}}',
+      e: ['{{call_1.emial}}'],
+      f: '{{12345678901234567890 | number}}',
+    };
+    expect(sent({ body_json })).toBe('{"a":"","b":"","c":"","d":"","e":[""],"f":12345678901234567890}');
+  });
+});
