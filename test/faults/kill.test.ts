@@ -5,7 +5,7 @@ import { startDestination, type Call } from '../support/destination';
 import { spawnServe } from '../support/process';
 import { when } from '../support/problems';
 import { startRedis, watchScripts } from '../support/redis';
-import { range } from '../support/server';
+import { N_COLUMN, range } from '../support/server';
 import { useLease } from '../support/timings';
 import { until } from '../support/wait';
 import { chainTo, delay, expectAtLeastOnceEach, expectOnceEach, FAULT_TIMEOUT_MS } from './rig';
@@ -208,4 +208,41 @@ test('such a row still counts as sent when a new filter ends it', async () => {
   await sheet.step('filter_1').configure({ path_conditions: when('.n', 'is', '1') });
   await sheet.finished();
   expect(await sheet.rows()).toMatchObject([{ row_status: 'complete', sent: true }]);
+});
+
+test('a batch that left just before a crash is not sent again after a stop', async () => {
+  useLease(SHORT_LEASE_MS);
+  const servers = fleet();
+  const first = await servers.start();
+  const destination = await startDestination((_, index) => (index > 0 ? {} : (first.signal('SIGKILL'), 'hang')));
+  const { id } = await first.api.build({
+    columns: [N_COLUMN],
+    steps: [
+      paced({ requests: '1', per: 'hour' }),
+      {
+        action_id: 'http_api_call',
+        inputs: { method: 'POST', endpoint: destination.url, batch_size: '2', batch_item: '{{input.n}}' },
+      },
+    ],
+  });
+  const before = first.api.sheet(id);
+  await before.step('rate_limiter_1').post('/pause');
+  await before.addRows([{ n: 0 }, { n: 1 }]);
+  await until(async () => (await before.step('rate_limiter_1').get('/limiter')).waiting === 2, 'the rows to wait');
+  // The answer to this may die with the process.
+  await before
+    .step('rate_limiter_1')
+    .post('/resume')
+    .catch(() => {});
+  await until(() => destination.calls.length === 1, 'the batch');
+
+  const sheet = (await servers.start()).api.sheet(id);
+  const limiter = sheet.step('rate_limiter_1');
+  await until(async () => (await limiter.get('/limiter')).waiting === 2, 'the rows to return');
+  await sheet.post('/stop');
+  await limiter.configure({ requests: '25', per: 'second' });
+  await sheet.post('/run-all');
+  const errors = (await sheet.finished()).map(({ cells }) => cells.http_api_call_1.error);
+  expect(errors).toEqual(range(2).map(() => expect.stringMatching(/^outcome_unknown/)));
+  expect(destination.calls.map(({ json }) => json)).toEqual([[0, 1]]);
 });
