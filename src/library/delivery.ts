@@ -12,7 +12,7 @@ import { readCosts } from '../gate/shared/stated-costs';
 import { sharedRulesIn } from '../http/replies/shared-rules';
 import { GiveUp } from './give-up';
 import { refusalOf, RetryLater } from './retry-later';
-import { isResponse, judgeResponse, mayHideFailure, peek } from './response';
+import { isResponse, judgeResponse, lateCostReader, mayHideFailure, peek, readToEnd } from './response';
 import type { RateLimiterOptions, ReleasedRow } from './types';
 
 type Options<Data> = Pick<RateLimiterOptions<Data>, 'onGiveUp'> &
@@ -81,13 +81,13 @@ export class Delivery<Data> implements Recipient {
     const rules = sharedRulesIn(shared?.replyRules);
     // Some APIs send a 200 at once and their error much later. A body that never ends must not cost the row an attempt.
     const waitMs = mayHideFailure(response, rules) ? this.options.releaseTimeoutMs : undefined;
-    const reading = new AbortController();
-    const stopReading = () => reading.abort();
-    this.aborts.add(stopReading);
-    const text = await peek(response, waitMs, reading.signal).finally(() => this.aborts.delete(stopReading));
+    const text = await this.reading((signal) => peek(response, waitMs, signal));
     const { name, feedback, words, body } = judgeResponse(response, text, rules);
-    const report = (more?: Partial<Feedback>) =>
-      reportOf(this.store, { ...feedback, ...more }, { costs: shared && readCosts(shared.units, body) });
+    const late = shared && name === 'complete' && !this.isAborted && lateCostReader(response, text, shared.units);
+    const costs = late
+      ? await this.reading((signal) => readToEnd(response, late, signal))
+      : shared && readCosts(shared.units, body);
+    const report = (more?: Partial<Feedback>) => reportOf(this.store, { ...feedback, ...more }, { costs });
     if (name === 'complete') return { how: 'ok', report: report() };
 
     // The server that redirected may have done the work, whatever the next one answers.
@@ -103,6 +103,20 @@ export class Delivery<Data> implements Recipient {
     if (!isUnknown && name === 'slow_down') return this.refused(row, release, report(), error);
     const failure = isRetry ? `the destination answered HTTP ${response.status}.` : feedback.failure;
     return { ...(await this.giveUp(row, error)), report: report({ failure }) };
+  }
+
+  /** Gives `read` a signal that aborts after `releaseTimeoutMs`, and when `close` stops waiting. */
+  private async reading<Result>(read: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    const controller = new AbortController();
+    const stop = () => controller.abort();
+    const cancelTimeout = replyTimeout(this.options.releaseTimeoutMs, stop);
+    this.aborts.add(stop);
+    try {
+      return await read(controller.signal);
+    } finally {
+      cancelTimeout();
+      this.aborts.delete(stop);
+    }
   }
 
   /** A refusal spends no attempt. But a row that is refused for ever, while the others get through, is given up. */

@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
 import { AGAIN, type Callers } from '../gate/callers/callers';
 import { onDeparture } from './fetch-departures';
+import { withBody } from './with-body';
 import { readCallOptions, type CallOptions } from '../gate/callers/options';
-import { bodyOfStream, receive, type Body } from '../gate/callers/reply';
+import { bodyOfStream, receive } from '../gate/callers/reply';
 import { isSafeMethod } from '../http/replies/verdict';
 
 const isStream = (body: unknown) => typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
@@ -65,35 +66,9 @@ export function limitedFetch(callers: Callers, send: typeof fetch, callOptions?:
       const reply = { method, status, headers, body: bodyOfStream(reader), isRepeatable: isRepeatable && !mayBeDone };
       const body = await receive(attempt, reply, callers.store.timings.unreadReplyMs);
       if (body === AGAIN) return AGAIN;
-      if (reader) return dressedAs(response, new Response(streamOf(body, reader.closed), { headers }));
+      if (reader) return withBody(response, body, reader.closed);
       await body.read();
       return response;
     });
   };
-}
-
-/** `closed` rejects if the reply is aborted or cut off, which must free its place even while nobody reads. */
-function streamOf(body: Body, closed: Promise<unknown>): ReadableStream<Uint8Array> {
-  closed.catch((error: unknown) => body.cancel(error));
-  return new ReadableStream({
-    type: 'bytes',
-    async pull(controller) {
-      let chunk = await body.read();
-      while (chunk?.length === 0) chunk = await body.read();
-      // A byte stream takes over the memory of a chunk, which others may share.
-      if (chunk) return controller.enqueue(new Uint8Array(chunk));
-      controller.close();
-      (controller.byobRequest as { respond(bytes: number): void } | null)?.respond(0);
-    },
-    cancel: (reason) => body.cancel(reason),
-  });
-}
-
-/** The constructor of `Response` cannot set a URL, nor every status. */
-function dressedAs(original: Response, copy: Response): Response {
-  const names = ['status', 'statusText', 'ok', 'headers', 'url', 'redirected', 'type'] as const;
-  return Object.defineProperties(copy, {
-    ...Object.fromEntries(names.map((name) => [name, { value: original[name] }])),
-    clone: { value: () => dressedAs(original, Response.prototype.clone.call(copy)) },
-  });
 }

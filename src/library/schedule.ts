@@ -1,6 +1,8 @@
 import { invalidValue, refusal } from '../plugin/errors';
 import { refusalOf, RetryLater } from './retry-later';
-import { discard, isResponse, judgeResponse, mayHideFailure, peek } from './response';
+import { discard, headOf, isResponse, judgeResponse, lateCostReader, mayHideFailure, peek } from './response';
+import { withBody } from './with-body';
+import { bodyOfStream, receive, type Body } from '../gate/callers/reply';
 import type { Attempt } from '../gate/callers/attempt';
 import { readCosts } from '../gate/shared/stated-costs';
 import { sharedRulesIn } from '../http/replies/shared-rules';
@@ -18,7 +20,7 @@ export async function schedule<Result>(
     async (attempt): Promise<Awaited<Result> | typeof AGAIN> => {
       try {
         const result = await task();
-        if (isResponse(result)) return (await finishWith(attempt, result)) ?? result;
+        if (isResponse(result)) return (await finishWith(attempt, result, callers)) as Awaited<Result> | typeof AGAIN;
         attempt.finish({ verdict: 'ok' }, readCosts(attempt.limit.units, result));
         return result;
       } catch (error) {
@@ -31,14 +33,20 @@ export async function schedule<Result>(
   );
 }
 
-/** Gives `AGAIN` for a refusal that the caller need not see. */
-async function finishWith(attempt: Attempt, response: Response): Promise<typeof AGAIN | undefined> {
+/** Gives the reply to pass on, or `AGAIN` for a refusal that the caller need not see. */
+async function finishWith(attempt: Attempt, response: Response, { store }: Callers): Promise<Response | typeof AGAIN> {
   const rules = sharedRulesIn(attempt.limit.replyRules);
   const text = !response.ok || mayHideFailure(response, rules) ? await peek(response) : undefined;
   const { name, feedback, body } = judgeResponse(response, text, rules);
+  if (name === 'complete' && lateCostReader(response, text, attempt.limit.units)) {
+    // The cost is read as the caller reads the body. Reading a copy would keep the caller from cancelling it.
+    const reader = (response.body as ReadableStream<Uint8Array>).getReader();
+    const reply = { ...headOf(response), body: bodyOfStream(reader), isRepeatable: false };
+    return withBody(response, (await receive(attempt, reply, store.timings.unreadReplyMs)) as Body, reader.closed);
+  }
   attempt.finish(feedback, readCosts(attempt.limit.units, body));
   // The server that redirected may have done the work, whatever the next one answers.
-  if (name !== 'slow_down' || !attempt.mayRepeat || response.redirected) return undefined;
+  if (name !== 'slow_down' || !attempt.mayRepeat || response.redirected) return response;
   discard(response);
   return AGAIN;
 }

@@ -1,11 +1,20 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { RetryLater } from '../../src';
+import { startDestination } from '../support/destination';
 import { refusalOf } from '../support/library';
 import { startProxy } from '../support/proxy';
 import { freshNamespace, redisClient, startRedis } from '../support/redis';
 import { range } from '../support/server';
 import { until } from '../support/wait';
-import { COUNTING_TOKENS, errorOf, openLimit, perSecond } from './support';
+import {
+  COSTLY_REPLIES,
+  COUNTING_TOKENS,
+  errorOf,
+  IN_AND_OUT,
+  LONG_COSTLY_REPLY,
+  openLimit,
+  perSecond,
+} from './support';
 
 const HOURLY = { rules: [{ max: 1, per: 'hour' }] };
 const DAILY = { max: 100_000, per: 'day' };
@@ -268,4 +277,26 @@ test('a Response that says "slow down" is a RetryLater, and any other comes back
   expect(await (await limit.schedule(() => replies.shift()!)).json()).toEqual(answer);
   expect((await limit.untilStatus({ in_flight: 0 })).used![1]).toBe(7);
   expect(await (await limit.schedule(() => replies.shift()!)).text()).toBe('down');
+});
+
+test.each([...COSTLY_REPLIES, LONG_COSTLY_REPLY])(
+  'a Response in %s is read to its end for its cost',
+  async (type, body) => {
+    const { url } = await startDestination(() => ({ status: 201, headers: { 'content-type': type }, body }));
+    const limit = openLimit({ rules: [IN_AND_OUT] });
+    const response = await limit.schedule(() => fetch(url));
+    expect([response.status, response.url, await response.text()]).toEqual([201, `${url}/`, body]);
+    expect((await limit.untilStatus({ in_flight: 0 })).used).toEqual([130]);
+  },
+);
+
+test('a stream that is read for its cost comes back before its end, and can be cancelled', async () => {
+  const limit = openLimit(COUNTING_TOKENS);
+  const cancel = jest.fn();
+  const body = new ReadableStream({ start: (stream) => stream.enqueue(Buffer.from('data: hi\n\n')), cancel });
+  const response = await limit.schedule(() => new Response(body, { headers: { 'content-type': 'text/event-stream' } }));
+  await limit.untilStatus({ in_flight: 1 });
+  await response.body!.cancel();
+  await limit.untilStatus({ in_flight: 0 });
+  expect(cancel).toHaveBeenCalled();
 });

@@ -23,6 +23,12 @@ export const COSTLY_REPLIES = [
   ['application/x-ndjson', EVENTS.join('\n')],
 ];
 
+/** Too long to be judged, as a list of embeddings is. It costs 130 too. */
+export const LONG_COSTLY_REPLY = [
+  'application/json',
+  JSON.stringify({ data: 'x'.repeat(500_000), usage: { input: 100, output: 30 } }),
+];
+
 /** An instance of the limit `api`, closed at cleanup. */
 export function openLimit(settings?: SharedLimitInput, store: Omit<SharedLimitOptions, 'name'> = freshStore()) {
   const limit = createSharedLimit({ onError: () => {}, ...store, name: 'api', settings });

@@ -1,4 +1,5 @@
 import type { GivenUpRow } from '../../src/index';
+import { COSTLY_REPLIES, IN_AND_OUT, LONG_COSTLY_REPLY, openLimit } from '../callers/support';
 import { startDestination, type Script } from '../support/destination';
 import { FASTEST, recordingLimiter, rowsNamed } from '../support/library';
 import { range } from '../support/server';
@@ -85,4 +86,28 @@ test('a success whose body never ends is not sent again', async () => {
   });
   await idle();
   expect([attempts(), errors()]).toEqual([[1], []]);
+});
+
+async function costOf(onRelease: () => unknown, more = {}) {
+  const limit = openLimit({ rules: [IN_AND_OUT] });
+  const member = await recordingLimiter({ shared_limit: 'api' }, { ...limit.store, onRelease, ...more });
+  await member.limiter.submit('crm', rowsNamed('a'));
+  await member.idle();
+  expect(member.calls).toHaveLength(1);
+  return (await limit.status()).used![0];
+}
+
+test.each([...COSTLY_REPLIES, LONG_COSTLY_REPLY])(
+  'a Response in %s is read to its end for its cost',
+  async (type, body) => {
+    const { url } = await startDestination(() => ({ headers: { 'content-type': type }, body }));
+    expect(await costOf(() => fetch(url))).toBe(130);
+  },
+);
+
+test('a stream that never ends costs what it has stated, and is not sent again', async () => {
+  const event = Buffer.from('data: {"message":{"usage":{"input":100}}}\n\n');
+  const body = new ReadableStream({ start: (stream) => stream.enqueue(event) });
+  const response = new Response(body, { headers: { 'content-type': 'text/event-stream' } });
+  expect(await costOf(() => response, { releaseTimeoutMs: 100 })).toBe(100);
 });
