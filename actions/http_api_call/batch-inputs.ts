@@ -98,7 +98,8 @@ export const BATCH_INPUTS: Record<keyof BatchInputs, InputDefinition> = {
 };
 
 const problem = (field: string, message: string): Problem => ({ field, code: 'invalid_value', message });
-const having = (properties: Values) => ({ type: 'object', required: Object.keys(properties), properties });
+/** The schema of inputs that have all of these. */
+export const having = (properties: Values) => ({ type: 'object', required: Object.keys(properties), properties });
 
 const needs = (name: string, other: string, why: string): SchemaRule => ({
   schema: { not: { ...having({ [name]: {} }), not: having({ [other]: {} }) } },

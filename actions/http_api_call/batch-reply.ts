@@ -13,7 +13,8 @@ import { entriesIn, type Entries } from './batch-lists';
 import { oneMore } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
 import { judge, type Run } from './judge';
-import { parseReply, picksOf } from './outputs';
+import { parseReply } from './json-text';
+import { picksOf } from './outputs';
 import type { Secrets } from './secrets';
 
 export interface SentRow {

@@ -4,10 +4,11 @@ import { booleanKind, cleaningText, selectKind, type InputDefinition, type Input
 import { referencesIn } from '../../src/plugin/references';
 import { isRecord, toText, type Values } from '../../src/plugin/values';
 import { allowedHostsKind } from './allowed-hosts';
-import { BATCH_INPUTS, BATCH_RULES, type BatchInputs } from './batch-inputs';
+import { BATCH_INPUTS, BATCH_RULES, having, type BatchInputs } from './batch-inputs';
 import { isEndpointTemplate } from './endpoint';
 import { stepReplyRulesKind, type ReplyRule } from '../../src/http/replies/reply-rules';
 import type { StepVerdict } from '../../src/http/replies/table';
+import { isSafeMethod } from '../../src/http/replies/verdict';
 import { POLL_INPUTS, type PollInputs } from './poll';
 import { oauthKind, type OAuth } from './oauth-input';
 import { readJsonText } from './json-text';
@@ -40,7 +41,7 @@ const DEFAULT_TIMEOUT_SECONDS = '30';
 export const timeoutMsOf = ({ timeout = DEFAULT_TIMEOUT_SECONDS }: HttpInputs) => Number(timeout) * 1000;
 
 export const isSafeToRepeat = ({ method, safe_to_repeat }: Pick<HttpInputs, 'method' | 'safe_to_repeat'>) =>
-  safe_to_repeat ?? (method !== 'POST' && method !== 'PATCH');
+  safe_to_repeat ?? isSafeMethod(method);
 
 const MAX_PAIRS = 1000;
 const ENDPOINT_RULE = 'an http:// or https:// URL, which may hold references';
@@ -184,14 +185,10 @@ export const INPUTS: Record<string, InputDefinition> = {
   ...BATCH_INPUTS,
 };
 
-const neverWith = (properties: Values): Values => ({
-  not: { type: 'object', required: Object.keys(properties), properties },
-});
-
 export const RULES: SchemaRule[] = [
   ...BATCH_RULES,
   {
-    schema: neverWith({ body: { type: 'array', minItems: 1 }, body_json: {} }),
+    schema: { not: having({ body: { type: 'array', minItems: 1 }, body_json: {} }) },
     problem: () => ({
       field: 'body_json',
       code: 'invalid_value',
@@ -199,7 +196,7 @@ export const RULES: SchemaRule[] = [
     }),
   },
   {
-    schema: neverWith({ body_json: { type: 'array' }, body_format: { enum: ['form', 'form_nested'] } }),
+    schema: { not: having({ body_json: { type: 'array' }, body_format: { enum: ['form', 'form_nested'] } }) },
     problem: ({ body_json }) => invalidValue('body_json', 'an object, if it is sent as a form', body_json),
   },
 ];

@@ -5,7 +5,8 @@ import { judgeReply, startOf, waitStatedIn } from '../../src/http/replies/verdic
 import { fateOf, oneMore, type Attempt, type History } from './fate';
 import { isSafeToRepeat, type HttpInputs } from './inputs';
 import { pollOf } from './poll';
-import { outputsOf, parseReply, picksOf } from './outputs';
+import { parseReply } from './json-text';
+import { outputsOf, picksOf } from './outputs';
 import { ruledVerdict } from '../../src/http/replies/reply-rules';
 import { sharedRulesIn } from '../../src/http/replies/shared-rules';
 import type { Secrets } from './secrets';

@@ -1,19 +1,8 @@
 /** Turns a reply into a cell's outputs. */
-import { parseKeepingIds } from '../../src/plugin/long-numbers';
 import { readOutput, readPath, WHOLE_REPLY } from '../../src/plugin/references';
-import { isNestedDeeperThan, isRecord, MAX_NESTING, type Values } from '../../src/plugin/values';
+import { isRecord, type Values } from '../../src/plugin/values';
 import type { Pair } from './inputs';
 import type { Reply } from '../../src/http/send';
-
-/** Undefined if the text is not JSON that can be stored. */
-export function parseReply(text: string): unknown {
-  try {
-    const json = parseKeepingIds(text);
-    return isNestedDeeperThan(json, MAX_NESTING) ? undefined : json;
-  } catch {
-    return undefined;
-  }
-}
 
 /** A record's own `location`, such as a town, is not replaced by the header, except in a 303, which is about nothing else. */
 function locationOf({ status, headers }: Reply, json: unknown): Values | undefined {

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { RowgateError } from '../../src/plugin/errors';
 import { isRecord, type Values } from '../../src/plugin/values';
-import { parseReply } from './outputs';
+import { parseReply } from './json-text';
 
 const READ_AGAIN_AFTER_MS = 100;
 /** While a file is being replaced it can be missing, empty or half written. Its earlier text stands in for this long. */

@@ -1,7 +1,7 @@
 import { RowgateError, show } from '../../src/plugin/errors';
 import type { Lookup, Reference } from '../../src/plugin/references';
 import { isRecord, mapStrings, own, toText } from '../../src/plugin/values';
-import { parseReply } from './outputs';
+import { parseReply } from './json-text';
 import { readEntries, readSecret } from './secret-sources';
 
 /** Hiding a shorter value would garble ordinary text, and such a value keeps nothing safe. */

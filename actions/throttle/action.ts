@@ -4,10 +4,10 @@ import { constantKey, excludesEveryRow, protectsNothing } from '../../src/plugin
 import { isExcluded, type ConditionGroup } from '../../src/plugin/conditions';
 import { conditionsKind } from '../../src/plugin/conditions-input';
 import { countKind, keyKind } from '../../src/plugin/inputs';
+import { lengthKind } from '../../src/plugin/length';
 import { rowKey } from '../../src/plugin/row-key';
 import { inSlices } from '../../src/timing/heavy-work';
 import { decide, type ThrottleInputs } from './decide';
-import { windowKind } from './window';
 
 export const throttle: Action<ThrottleInputs & { key?: string; exclude?: ConditionGroup[] }> = {
   id: 'throttle',
@@ -24,7 +24,7 @@ export const throttle: Action<ThrottleInputs & { key?: string; exclude?: Conditi
       example: '10',
     },
     window: {
-      ...windowKind,
+      ...lengthKind('500ms, 1s, 1min, 2h or 1d'),
       label: 'Window',
       description: 'The length of the trailing window: 500ms, 1s, 1min, 2h or 1d.',
       required: true,

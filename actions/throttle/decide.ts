@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { ActionStore } from '../../src/plugin/action';
+import { lengthMs } from '../../src/plugin/length';
 import { asList } from '../../src/store/store';
-import { windowMs } from './window';
 
 export type ThrottleInputs = {
   limit: string;
@@ -28,7 +28,7 @@ export async function decide(
   const args = {
     name,
     limit: Number(inputs.limit),
-    windowMs: windowMs(inputs.window),
+    windowMs: lengthMs(inputs.window),
     keys: [...places.keys()],
     counts,
   };

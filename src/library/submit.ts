@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { invalidValue, refusal, show, type Problem } from '../plugin/errors';
+import { invalidValue, MAX_PROBLEMS, refusal, show, type Problem } from '../plugin/errors';
 import { rowsRefused } from '../store/store';
 import { checkName, isRecord, MAX_ROW_BYTES } from '../plugin/values';
 import type { Cost } from '../plugin/action';
@@ -16,7 +16,6 @@ const BYTES_PER_SCRIPT = 1024 * 1024;
 const LANES_PER_SCRIPT = 100;
 /** Checking a long list must not hold up this process's releases. */
 const ROWS_BETWEEN_PAUSES = 2000;
-const MAX_PROBLEMS = 100;
 
 interface Part {
   rows: Row[];

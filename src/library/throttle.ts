@@ -1,5 +1,6 @@
 import { configure } from '../plugin/configure';
 import { invalidValue, refusal, refuseIfAny } from '../plugin/errors';
+import { lengthMs } from '../plugin/length';
 import { OpenCalls } from './open-calls';
 import { checkOptions } from '../plugin/options';
 import type { Connection } from '../store/connection';
@@ -7,7 +8,6 @@ import { Store } from '../store/store';
 import { checkName } from '../plugin/values';
 import { throttle } from '../../actions/throttle/action';
 import { decide, type ThrottleInputs } from '../../actions/throttle/decide';
-import { windowMs } from '../../actions/throttle/window';
 
 export interface ThrottleOptions {
   connection: Connection;
@@ -36,7 +36,7 @@ export function createThrottle(options: ThrottleOptions): Throttle {
 
 /** The library on a store of the caller's making, which it closes in the end. */
 export function throttleOn(store: Store, inputs: ThrottleInputs): Throttle {
-  const name = `${inputs.limit}/${windowMs(inputs.window)}`;
+  const name = `${inputs.limit}/${lengthMs(inputs.window)}`;
   const calls = new OpenCalls();
   return {
     check: calls.track((sent) => {

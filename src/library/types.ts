@@ -39,7 +39,7 @@ export interface RateLimiterOptions<Data = unknown> {
   connection: Connection;
   /** Instances in a namespace share limiters. Default `rowgate`. */
   namespace?: string;
-  /** Called at the moment of release. Without it, the instance only configures and submits. */
+  /** Called at the moment of release. A `Response` that it resolves with is judged. Without it, the instance only configures and submits. */
   onRelease?: (row: ReleasedRow<Data>) => unknown;
   /** Takes a row that has spent its attempts or outlasted `max_wait`. Without it, or if it throws, the row is kept as `given_up`. */
   onGiveUp?: (row: GivenUpRow<Data>) => unknown;

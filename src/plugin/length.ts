@@ -10,25 +10,24 @@ const UNITS = [
   { name: 'd', ms: 86_400_000, spellings: /^(d|days?)$/ },
 ];
 
-export const LENGTH_UNITS = UNITS.map((unit) => unit.name);
-
 export function readLength(text: string): { clean: string; ms: number } | undefined {
   const [, count, spelling = ''] = /^(\d+) *([a-z]+)$/.exec(text.toLowerCase()) ?? [];
   const unit = UNITS.find(({ spellings }) => spellings.test(spelling));
   return unit && { clean: `${Number(count)}${unit.name}`, ms: Number(count) * unit.ms };
 }
 
-const MAX_DAYS = 366;
+/** NaN if the text is no length. */
+export const lengthMs = (text: string) => readLength(text)?.ms ?? NaN;
 
 /** An input that is a length of time. Its rule shows `examples`. */
-export function lengthKind(examples: string): InputKind {
-  const rule = `a whole number and a unit, such as ${examples}, and at most ${MAX_DAYS} days`;
+export function lengthKind(examples: string, shortest = '1ms', longest = '366d'): InputKind {
+  const rule = `a whole number and a unit, from ${shortest} to ${longest}, such as ${examples}`;
+  const fits = (ms: number) => ms >= lengthMs(shortest) && ms <= lengthMs(longest);
   return {
     type: 'string',
     rule,
-    schema: { type: 'string', pattern: `^[1-9][0-9]{0,10}(${LENGTH_UNITS.join('|')})$` },
+    schema: { type: 'string', pattern: `^[1-9][0-9]{0,10}(${UNITS.map(({ name }) => name).join('|')})$` },
     clean: cleaningText((text) => readLength(text)?.clean),
-    check: (field, value) =>
-      readLength(value as string)!.ms <= MAX_DAYS * 86_400_000 ? [] : [invalidValue(field, rule, value)],
+    check: (field, value) => (fits(lengthMs(value as string)) ? [] : [invalidValue(field, rule, value)]),
   };
 }

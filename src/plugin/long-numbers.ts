@@ -26,7 +26,7 @@ export function parseKeepingIds(text: string): unknown {
 }
 
 /** Stands where a whole number has lost digits in reading. It is written back as that rounded number. */
-export class RoundedNumber {
+class RoundedNumber {
   constructor(private readonly value: number) {}
 
   toJSON(): number {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import type { HttpInputs } from '../../actions/http_api_call/inputs';
-import { parseReply } from '../../actions/http_api_call/outputs';
+import { parseReply } from '../../actions/http_api_call/json-text';
 import { buildRequest, previewRequest } from '../../actions/http_api_call/request';
 import { lookupIn, readPath } from '../../src/plugin/references';
 import { startDestination } from '../support/destination';

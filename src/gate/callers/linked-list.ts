@@ -28,8 +28,4 @@ export class LinkedList<Item extends Linked<Item>> {
     item.previous = item.next = undefined;
     this.size--;
   }
-
-  *[Symbol.iterator](): Generator<Item> {
-    for (let item = this.first; item; item = item.next) yield item;
-  }
 }

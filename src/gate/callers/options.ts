@@ -6,7 +6,7 @@ import { checkCost } from '../shared/cost';
 import { PRIORITIES, type Priority } from '../shared/types';
 
 export interface CallOptions {
-  /** Keys take turns. Under `per_key`, each has the whole allowance. */
+  /** Keys take turns. Each has the rules with `per_key` to itself. */
   key?: string;
   /** Such as `{tokens: 500}`. */
   cost?: Cost;

@@ -32,8 +32,6 @@ export interface Recipient {
   forget?(limiterId: string): void;
   /** Called at the moment of release. Resolves with how the flight ends, or undefined if it has ended already. */
   deliver(release: Release, reading: Reading): Promise<News | undefined>;
-  /** Closing has stopped waiting for the rows in flight. */
-  abortAll?(): void;
 }
 
 /** Takes turns at the gate for all the limiters that this process owns, and hands each released row on at once. */
@@ -132,7 +130,7 @@ export class Releaser {
     this.queue.stopTaking();
     for (const limiter of this.owned.values()) limiter.requestAt = 0;
     this.loop.wake();
-    if (!(await within(timeoutMs, Promise.all(this.flights.values())))) this.recipient.abortAll?.();
+    await within(timeoutMs, Promise.all(this.flights.values()));
 
     const isFlushed = await this.loop.flush(() => this.owned.size === 0);
     this.loop.stop();

@@ -4,11 +4,12 @@ import schema from '../../../schemas/shared_limit.schema.json';
 import { replyRulesKind, type ReplyRule } from '../../http/replies/reply-rules';
 import { invalidValue, MAX_PROBLEMS, refusal, refuseIfAny, show, type Problem } from '../../plugin/errors';
 import { booleanKind, cleaningText } from '../../plugin/inputs';
-import { readLength } from '../../plugin/length';
+import { lengthMs, readLength } from '../../plugin/length';
 import { describeSchemaError, placeOf, validatorOf } from '../../plugin/validate';
 import { isNestedDeeperThan, isRecord, MAX_NESTING, own, type Values } from '../../plugin/values';
+import { UNIT_MS } from '../calendar/pace';
 import { cleanTimeZone, isTimeZone } from '../calendar/sending-period';
-import { DAY_MS, MINUTE_MS } from '../calendar/wall-clock';
+import { DAY_MS } from '../calendar/wall-clock';
 import { checkReplyRules } from './check-reply-rules';
 
 export interface Rule {
@@ -42,7 +43,6 @@ export const NAME_RULE = 'a name of 1 to 100 letters, digits, "-", "_" or "."';
 /** A URL cannot have "." or ".." as a part of its path, so no route could reach a limit of that name. */
 export const NAME_SCHEMA = { type: 'string', pattern: '^(?!\\.\\.?$)[A-Za-z0-9_.-]{1,100}$' };
 
-const PERIODS = { second: 1000, minute: MINUTE_MS, hour: 60 * MINUTE_MS, day: DAY_MS };
 const SHORTEST_WINDOW_MS = 100;
 const LONGEST_WINDOW_MS = 31 * DAY_MS;
 export const MAX_CALLS_PER_SECOND = 2000;
@@ -75,7 +75,7 @@ const CLEANERS: Record<string, ((value: unknown) => unknown) | undefined> = {
   max: cleanCount,
   max_by_key: (plans) =>
     isRecord(plans) ? Object.fromEntries(Object.entries(plans).map(([key, max]) => [key, cleanCount(max)])) : plans,
-  per: cleaningText((text) => (own(PERIODS, text.toLowerCase()) ? text.toLowerCase() : readLength(text)?.clean)),
+  per: cleaningText((text) => (own(UNIT_MS, text.toLowerCase()) ? text.toLowerCase() : readLength(text)?.clean)),
   read_from: (paths) => (Array.isArray(paths) ? paths.map(cleanPath) : cleanPath(paths)),
   timezone: cleaningText(cleanTimeZone),
   max_in_flight: cleanCount,
@@ -103,7 +103,7 @@ function cleanRule(sent: unknown): unknown {
 }
 
 export function windowMsOf(per: string): number {
-  return own(PERIODS, per) ?? readLength(per)?.ms ?? NaN;
+  return own(UNIT_MS, per) ?? lengthMs(per);
 }
 
 export function checkLimitName(name: unknown): Problem[] {
@@ -215,7 +215,7 @@ function checkPlans(settings: Values, rule: unknown, index: number): Problem[] {
 function checkPaces(settings: Values, rules: Partial<Rule>[]): Problem[] {
   const paced = rules
     .map((rule, index) => ({ ...rule, index, ms: windowMsOf(rule.per ?? '') }))
-    .filter(({ max, of, ms }) => max && !of && ms >= SHORTEST_WINDOW_MS && ms <= PERIODS.hour);
+    .filter(({ max, of, ms }) => max && !of && ms >= SHORTEST_WINDOW_MS && ms <= UNIT_MS.hour);
   const check = (together: typeof paced, key?: string): Problem[] => {
     const [pacer] = together
       .map((rule) => {

@@ -6,7 +6,7 @@ import { StoreClock } from './store-clock';
 
 const UPDATES_PER_TURN = 300;
 /** A process may be silent for `leaseMs`. The others take a third as long again to be sure that it is dead. */
-export const leaseLengthMs = (leaseMs: number) => Math.round((leaseMs * 4) / 3);
+const leaseLengthMs = (leaseMs: number) => Math.round((leaseMs * 4) / 3);
 
 export interface ChannelOptions {
   call: TextProgram;

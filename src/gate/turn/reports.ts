@@ -2,7 +2,7 @@ import type { Cost } from '../../plugin/action';
 import { BACKOFF_MAX_MS, type Feedback } from '../../plugin/feedback';
 import type { Store } from '../../store/store';
 
-/** How a call went, as feedback.lua and slots.lua read it. */
+/** How a call went, as feedback.lua and settling.lua read it. */
 export interface Report extends Feedback {
   /** The step that made the call, or `''` outside a workflow. */
   step: string;
