@@ -30,12 +30,13 @@ export async function rowViews(context: Context, chain: Chain, stored: Stored<Ro
 
 function rowView(chain: Chain, row: Row, whereabouts: Whereabouts): RowView {
   const cells: Record<string, CellView> = {};
+  const calling = whereabouts && 'releasedAtMs' in whereabouts ? callAfterLimiter(chain, row) : undefined;
   for (const step of chain.steps) {
     const { id } = step;
     const cell = row.cells[id];
     const limiter = id === row.atLimiter ? chain.action(step) : undefined;
     if (cell) cells[id] = cellView(cell, isFinished(cell) ? undefined : whereabouts, limiter);
-    else if (row.status === 'running') cells[id] = { status: 'queued' };
+    else if (row.status === 'running') cells[id] = { status: id === calling ? 'running' : 'queued' };
     const [view, outputs] = [cells[id], row.earlier?.cells[id]?.outputs];
     if (outputs && (view?.status === 'queued' || view?.status === 'rate_limited')) view.outputs ??= outputs;
   }
@@ -51,6 +52,11 @@ function rowView(chain: Chain, row: Row, whereabouts: Whereabouts): RowView {
     inputs: Object.fromEntries(inputs),
     cells,
   };
+}
+
+function callAfterLimiter(chain: Chain, row: Row): string | undefined {
+  const next = chain.steps[chain.steps.findIndex(({ id }) => id === row.atLimiter) + 1];
+  return next && chain.action(next).makesCall ? next.id : undefined;
 }
 
 /** A row's record learns of its release only after its call has started, so what the limiter says goes first. */

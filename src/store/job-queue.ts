@@ -6,8 +6,7 @@ import type { Client } from './connection';
 import { isForbidden, isOutOfMemory } from './redis-errors';
 import { asList, type Store } from './store';
 
-const SWEEP_EVERY_MS = 200;
-/** A job is added this long before its subject is due, so that it is in place on time. */
+/** A job is added up to `leadMs` before its subject is due. That must exceed `sweepMs`, or the job would be late. */
 const SWEEP = { leadMs: 600, retryMs: 1000, count: 500 };
 /** A job keeps its subject while the next work is nearer than this. It must exceed the sweep's lead. */
 export const KEEP_WITHIN_MS = 1500;
@@ -86,7 +85,7 @@ export class JobQueue {
     });
 
     const program = this.store.program([]);
-    this.sweeper = new Repeater(SWEEP_EVERY_MS, this.report, async () => {
+    this.sweeper = new Repeater(this.store.timings.sweepMs, this.report, async () => {
       this.add(asList(await program<string[]>('store.sweep', { queue: this.name, ...SWEEP })));
     });
   }

@@ -8,6 +8,8 @@ export const TIMINGS = {
   limiterLockMs: 3000,
   /** How long a silent process keeps a sheet's job. Nothing else guards those rows, so it outlasts the lease. */
   sheetLockMs: 4000,
+  /** How often a process looks for sleeping limiters and sheets whose time has nearly come. */
+  sweepMs: 400,
   /** The first wait after a refusal that names no time. It doubles from there. */
   backoffStartMs: BACKOFF_START_MS,
   /** The same after a call whose outcome is unknown. It is longer, because each further such call costs a row. */

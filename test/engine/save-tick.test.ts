@@ -43,3 +43,17 @@ test.each([
   const { sheet } = await startChain(inputs, sharedLimit, () => reply);
   expect(await sheet.finished()).toMatchObject(Array(4).fill({ row_status: 'complete' }));
 });
+
+test('a row shows its release and its running call before either is saved', async () => {
+  let answer!: () => void;
+  const failure = new Promise<{ status: number }>((resolve) => (answer = () => resolve({ status: 400 })));
+  const { sheet, destination } = await startChain(OWN_RATE, {}, () => failure);
+  await destination.received(4);
+  const cells = {
+    rate_limiter_1: { status: 'complete', outputs: { released_at: expect.stringMatching(/Z$/) } },
+    http_api_call_1: { status: 'running' },
+  };
+  expect(await sheet.rows()).toMatchObject(Array(4).fill({ cells }));
+  answer();
+  await sheet.finished();
+});

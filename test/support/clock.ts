@@ -48,5 +48,11 @@ export async function injectedClock(startAt: string | number, options = freshSto
   }
 
   await set(startAt);
-  return { set, runFrom, store: (area: 'library' | 'workflows' = 'library') => new Store(options, area, lua) };
+  function store(area: 'library' | 'workflows' = 'library') {
+    const made = new Store(options, area, lua);
+    // Only a sweep notices that the clock has jumped.
+    made.timings.sweepMs = 100;
+    return made;
+  }
+  return { set, runFrom, store };
 }

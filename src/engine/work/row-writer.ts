@@ -6,8 +6,11 @@ import { stopped, type Row, type Stored } from '../model';
 import { baselineOf, saving, type Baseline, type CommitResult, type Consequences } from '../store/records';
 import type { Saver } from './saver';
 
-/** A call that ends sooner than this is saved once, not twice. */
-const SHOW_RUNNING_AFTER_MS = 20;
+/**
+ * A call that ends sooner than this is saved once, not twice. Of a row's first release its limiter can tell meanwhile,
+ * even after a crash, so only the sheet's counts lag. Of a retry that was cut off, only this save can tell.
+ */
+const SHOW_RUNNING_AFTER_MS = { first: 500, retry: 20 };
 
 /** Where a row goes when this process is done with it. */
 export type Move =
@@ -56,7 +59,8 @@ export class RowWriter {
       const show = () => {
         if (this.showRunning) this.shownRunning = this.commit(this.stored.value, { ifStopping: false }).catch(() => {});
       };
-      this.showRunning = setTimeout(() => this.saver.atTick(show), SHOW_RUNNING_AFTER_MS);
+      const afterMs = SHOW_RUNNING_AFTER_MS[this.flight.wasReleasedBefore ? 'retry' : 'first'];
+      this.showRunning = setTimeout(() => this.saver.atTick(show), afterMs);
     } else {
       await this.save({ staysTaken: true, effects: this.flight && [this.flight.freePlace()] });
     }

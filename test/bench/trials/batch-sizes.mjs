@@ -15,7 +15,7 @@ const residentMiB = (pid) => execFileSync('ps', ['-o', 'rss=', '-p', String(pid)
 
 export async function run({ url, size, backlogs = 1, isShort }) {
   const [warmUpMs, windowMs] = isShort ? [0, 1000] : [WARM_UP_MS, WINDOW_MS];
-  const rowCount = (backlogs * size * MAX * (warmUpMs + windowMs + 500)) / 1000;
+  const rowCount = Math.ceil((backlogs * size * MAX * (warmUpMs + windowMs + 500)) / 1000);
   const { api, pid } = await startImport({ url, max: MAX, size, rowCount, answer: ANSWERS.rowByRow });
   await sleep(warmUpMs);
   const before = { at: performance.now(), calls: api.acceptedAt.length, rows: api.timesStored.size };
