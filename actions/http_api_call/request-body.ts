@@ -30,7 +30,7 @@ function filler({ omit_empty }: HttpInputs, lookup: Lookup) {
       const value = fill(typed);
       // A null that was typed is meant: it clears a field at the destination.
       const isEmpty = value === '' || (value === null && typed !== null);
-      // The path may be mistyped, or its step may have failed. An empty value would then blank the field for every row.
+      // The path may be mistyped, and an empty value would then blank the field for every row.
       const isLeftOut = isEmpty && (omit_empty || (typeof typed === 'string' && isAbsent(typed, lookup)));
       return isLeftOut ? [] : [[name, value]];
     });

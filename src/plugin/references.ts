@@ -154,12 +154,13 @@ const onlyReference = ([only, ...rest]: TemplatePart[]) =>
 
 /**
  * Whether a template is one reference to a path that the row's JSON input, or an earlier step's reply, does not have.
- * An input that is blank is an empty value, and so is any reference that asks for text.
+ * A blank input is an empty value. So is an output of a step that was skipped or failed, and any that asks for text.
  */
 export function isAbsent(template: string, lookup: Lookup): boolean {
   const only = onlyReference(parseTemplate(template));
-  if (!only || only.type === 'text' || (only.source === 'input' && only.path.length === 1)) return false;
-  return valueOf(only, lookup) === undefined;
+  if (!only || only.type === 'text' || valueOf(only, lookup) !== undefined) return false;
+  if (only.source === 'input') return only.path.length > 1;
+  return !isFromSettings(only) && lookup({ ...only, path: [WHOLE_REPLY] }) !== undefined;
 }
 
 /** Fills a template in one pass, so that a value is never read as a reference itself. */

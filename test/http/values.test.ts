@@ -193,7 +193,8 @@ describe('a path that a reply or a JSON input does not have', () => {
       d: '{{call_1.emial | text}}',
       e: ['{{call_1.emial}}'],
       f: '{{12345678901234567890 | number}}',
+      g: '{{skipped_1.email}}',
     };
-    expect(sent({ body_json })).toBe('{"a":"","b":"","c":"","d":"","e":[""],"f":12345678901234567890}');
+    expect(sent({ body_json })).toBe('{"a":"","b":"","c":"","d":"","e":[""],"f":12345678901234567890,"g":""}');
   });
 });
