@@ -3,7 +3,7 @@ store.ops['bench.call'] = function(args)
   local limit, member = sharedLimits.get(args.name), { id = 'bench', process = 'bench', priority = 1 }
   for _ = 1, args.calls do
     slots.request(limit, '', member, {})
-    slots.finish(slots.take(limit, '', member, {}), { verdict = 'ok' })
+    settling.update(slots.take(limit, '', member, {}), { how = 'ended', report = { verdict = 'ok' } })
   end
   return true
 end
