@@ -112,6 +112,12 @@ export class Chain {
     return next && this.batchSize(next);
   }
 
+  /** The call that a limiter's batch was for. An edit may since have put steps before it, or unset its size. */
+  batchCallBehind(limiter: Step): Step | undefined {
+    const calls = this.steps.slice(this.steps.indexOf(limiter) + 1).filter((step) => this.action(step).makesCall);
+    return calls.find((step) => this.action(step).batch?.sizeOf(step.inputs)) ?? calls[0];
+  }
+
   /** The ids of the steps that are not set up, or undefined if there is none. */
   unconfigured(): string[] | undefined {
     const ids = this.steps.filter((step) => !this.isSetUp(step)).map(({ id }) => id);

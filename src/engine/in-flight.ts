@@ -37,6 +37,7 @@ export async function findInFlight(context: Context, chain: Chain, rows: Stored<
  */
 export class CutOffCalls {
   private readonly rowIds = new Set<string>();
+  private readonly inBatches = new Set<string>();
 
   constructor(
     private readonly context: Context,
@@ -47,13 +48,16 @@ export class CutOffCalls {
   async *among(parts: Parts): Parts {
     const { context, chain } = this;
     for await (const part of parts) {
-      const asked = part.flatMap(({ value: row }) => {
+      const held = part.flatMap(({ value: row }) => {
         const limiter = this.limiterNotPassedBy(row);
-        return limiter
-          ? { id: row.id, guard: context.gateOf(limiter).hasReturned(chain.keyOf(limiter.id), row.id) }
-          : [];
+        return limiter ? { id: row.id, gate: context.gateOf(limiter), key: chain.keyOf(limiter.id) } : [];
       });
-      for (const [id, holds] of await ask(context, asked)) if (holds) this.rowIds.add(id);
+      const haveReturned = held.map(({ id, gate, key }) => ({ id, guard: gate.hasReturned(key, id) }));
+      for (const [id, holds] of await ask(context, haveReturned)) if (holds) this.rowIds.add(id);
+      const wentAlone = held
+        .filter(({ id }) => this.rowIds.has(id))
+        .map(({ id, gate, key }) => ({ id, guard: gate.wentAlone(key, id) }));
+      for (const [id, holds] of await ask(context, wentAlone)) if (!holds) this.inBatches.add(id);
       yield part;
     }
   }
@@ -61,10 +65,11 @@ export class CutOffCalls {
   /** A copy of the row that knows of such a call. It may be saved only under a guard that no process has the row. */
   notedIn(row: Row): Row {
     const limiter = this.rowIds.has(row.id) && this.limiterNotPassedBy(row);
-    const reached = limiter && this.furthestUnsaved(limiter, row);
+    const batchCall = limiter && this.inBatches.has(row.id) ? this.chain.batchCallBehind(limiter) : undefined;
+    const reached = limiter && (batchCall ?? this.furthestUnsaved(limiter, row));
     const last: Row = { ...row, cells: { ...row.cells, ...(reached && { [reached.id]: { status: 'running' } }) } };
     keepIdOfCutOffCall(this.chain, last);
-    return { ...last, cells: row.cells };
+    return { ...last, cells: row.cells, sentInBatch: batchCall?.id ?? last.sentInBatch };
   }
 
   /** A released row gets past filters with no save, as far as its next call, delay or limiter. */

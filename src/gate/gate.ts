@@ -183,6 +183,8 @@ export interface Gate {
   isAsSaved(limiterId: string, rowId: string, saved: { wasReleased: boolean; wasInBatch: boolean }): Effect;
   /** A guard: the row has come back from a flight. It changes nothing. */
   hasReturned(limiterId: string, rowId: string): Effect;
+  /** A guard: the row has not returned from a batch that may have arrived. */
+  wentAlone(limiterId: string, rowId: string): Effect;
   /** For a waiting row whose values have changed. It keeps its age, unless it goes to the back of another lane. */
   amend(limiterId: string, rowId: string, now: Pick<Admission, 'lane' | 'cost' | 'zone' | 'isFree' | 'ahead'>): Effect;
   /** Gives a waiting row another zone. It keeps its age. */

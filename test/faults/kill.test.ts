@@ -210,7 +210,9 @@ test('such a row still counts as sent when a new filter ends it', async () => {
   expect(await sheet.rows()).toMatchObject([{ row_status: 'complete', sent: true }]);
 });
 
-test('a batch that left just before a crash is not sent again after a stop', async () => {
+const BATCH_BREAKERS = [['a stop'], ['a new step'], ['a new step', 'a stop']].map((edits) => [edits]);
+
+test.each(BATCH_BREAKERS)('a batch that left just before a crash is not sent again after %j', async (edits) => {
   useLease(SHORT_LEASE_MS);
   const servers = fleet();
   const first = await servers.start();
@@ -239,7 +241,11 @@ test('a batch that left just before a crash is not sent again after a stop', asy
   const sheet = (await servers.start()).api.sheet(id);
   const limiter = sheet.step('rate_limiter_1');
   await until(async () => (await limiter.get('/limiter')).waiting === 2, 'the rows to return');
-  await sheet.post('/stop');
+  if (edits.includes('a new step')) {
+    await sheet.post('/actions/add', { action_id: 'delay_step', after: 'rate_limiter_1' });
+    await sheet.step('delay_step_1').configure({ time: '0' });
+  }
+  if (edits.includes('a stop')) await sheet.post('/stop');
   await limiter.configure({ requests: '25', per: 'second' });
   await sheet.post('/run-all');
   const errors = (await sheet.finished()).map(({ cells }) => cells.http_api_call_1.error);

@@ -69,7 +69,7 @@ export class ReleasedRows implements GateWorker {
     const [row, limiter] = [stored.value, chain.step(stepId)];
     const writer = new RowWriter(this.saver, chain.id, stored, flight);
     seat?.assign(writer);
-    if (first.together?.sentAt !== undefined) row.sentInBatch ??= stepAfter(chain, flight)?.id;
+    if (first.together?.sentAt !== undefined) row.sentInBatch ??= chain.batchCallBehind(limiter)?.id;
     if (flight.isExpired) {
       const runner = new RowRunner(this.context, this.saver, chain, row, writer);
       runner.expire(limiter);

@@ -49,6 +49,10 @@ export class WorkflowGate implements Gate {
     return ['limiter.isAsSaved', { id, rowId, ...saved }];
   }
 
+  wentAlone(id: string, rowId: string): Effect {
+    return ['limiter.wentAlone', { id, rowId }];
+  }
+
   hasReturned(id: string, rowId: string): Effect {
     return ['limiter.hasReturned', { id, rowId }];
   }

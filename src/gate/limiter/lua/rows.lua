@@ -173,6 +173,13 @@ ops['limiter.hasReturned'] = function(args)
   return row and row.releasedAt ~= nil
 end
 
+-- {id, rowId}
+ops['limiter.wentAlone'] = function(args)
+  local limiter = limiters.read(args.id)
+  local row = limiter and limiters.readRow(limiter, args.rowId)
+  return not (row and row.together and row.together.sentAt)
+end
+
 -- {id, rowId, lane, cost?, zone?, isFree?, ahead?}. See `Gate.amend`.
 ops['limiter.amend'] = function(args)
   local limiter = limiters.edit(args.id)
