@@ -1,6 +1,7 @@
 import pino from 'pino';
 import { Engine } from '../../src/engine/engine';
 import type { DuplicateView } from '../../src/engine/views';
+import { onCleanup } from '../support/cleanup';
 import { expectFailure, when } from '../support/problems';
 import { letters, startMailing } from './support';
 
@@ -163,7 +164,9 @@ test('when a run gets unique_by, a repeat that may have arrived stands for its v
   });
   await sheet.addRows(letters('ann stop', 'ann lost'));
   await sheet.finished();
-  const { columns, uniqueRows } = new Engine(store, pino({ enabled: false }));
+  const engine = new Engine(store, pino({ enabled: false }));
+  onCleanup(() => engine.stopWork());
+  const { columns, uniqueRows } = engine;
   await columns.add(sheet.id, [{ name: 'to', type: 'string', unique: true }], uniqueRows.settlingRepeats(sheet.id));
 
   await sheet.post('/rows', { rows: letters('ann new'), on_duplicate: 'update', run_after_add: 'all' });

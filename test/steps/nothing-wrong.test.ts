@@ -4,9 +4,8 @@ import { meets } from '../../src/plugin/conditions';
 import { lookupIn } from '../../src/plugin/references';
 import { atOnce } from '../../src/plugin/stepwise';
 import { Store } from '../../src/store/store';
-import { Context } from '../../src/engine/context';
 import type { Step } from '../../src/engine/model';
-import { ACTIONS } from '../../src/registry';
+import { contextOn } from '../engine/support';
 import { pairs, setSecret } from '../http/support';
 import type { Api, StepSpec } from '../support/api';
 import { startDestination, type Script } from '../support/destination';
@@ -25,7 +24,7 @@ beforeAll(async () => void ({ api } = await startTestServer((store = new Store(o
 
 /** Stores inputs past Configure Action and what follows it, as an earlier release or a process that then died might. */
 function storeInputs(sheetId: string, stepId: string, inputs: Step['inputs']) {
-  return new Context(store, ACTIONS, undefined as never).edit(sheetId, (chain) => ({
+  return contextOn(store).edit(sheetId, (chain) => ({
     result: Object.assign(chain.step(stepId).inputs, inputs),
   }));
 }

@@ -1,7 +1,7 @@
 /** Each row's own hours, `max_wait`, and what counts towards `daily_limit`, in a workflow. */
-import { Context } from '../../src/engine/context';
-import { ACTIONS } from '../../src/registry';
+import { contextOn } from '../engine/support';
 import type { StepSpec } from '../support/api';
+import { onCleanup } from '../support/cleanup';
 import { injectedClock } from '../support/clock';
 import { startDestination, type Script } from '../support/destination';
 import { when } from '../support/problems';
@@ -97,7 +97,9 @@ describe('row_timezone', () => {
     await limiter.post('/pause');
     await sheet.addRows(['Asia/Tokyo', 'Nowhere', 'Europe/Paris'].map((home, n) => ({ n, home, zone: 'UTC' })));
     await settled(3);
-    await new Context(clock.store('workflows'), ACTIONS, undefined as never).edit(sheet.id, (chain) => ({
+    const store = clock.store('workflows');
+    onCleanup(() => store.close());
+    await contextOn(store).edit(sheet.id, (chain) => ({
       result: (chain.step(limiter.id).inputs.row_timezone = '.home'),
     }));
     await limiter.post('/resume');

@@ -4,8 +4,7 @@ import { ANSWERS, startImport } from '../guarded/batching.mjs';
 export const cases = [{ label: '100 rows a call, 1% bad', size: 100 }];
 
 export async function run({ url, size, isShort }) {
-  // Every batch has one bad row and costs about the same, so more rows would only take longer.
-  const rowCount = isShort ? 200 : 5000;
+  const rowCount = isShort ? 200 : 20_000;
   const { api, untilDone, mistakes } = await startImport({
     url,
     max: 10,
