@@ -95,6 +95,10 @@ export class Chain {
     return this.steps.slice(0, this.steps.indexOf(step));
   }
 
+  after(step: Step): Step[] {
+    return this.steps.slice(this.steps.indexOf(step) + 1);
+  }
+
   limiterBefore(step: Step): Step | undefined {
     return this.before(step).findLast((earlier) => this.action(earlier).parksRows);
   }
@@ -108,13 +112,13 @@ export class Chain {
 
   /** The most rows on one slot of a limiter, if it releases batches. */
   batchSizeBehind(limiter: Step): number | undefined {
-    const next = this.steps[this.steps.indexOf(limiter) + 1];
+    const [next] = this.after(limiter);
     return next && this.batchSize(next);
   }
 
   /** The call that a limiter's batch was for. An edit may since have put steps before it, or unset its size. */
   batchCallBehind(limiter: Step): Step | undefined {
-    const calls = this.steps.slice(this.steps.indexOf(limiter) + 1).filter((step) => this.action(step).makesCall);
+    const calls = this.after(limiter).filter((step) => this.action(step).makesCall);
     return calls.find((step) => this.action(step).batch?.sizeOf(step.inputs)) ?? calls[0];
   }
 

@@ -75,7 +75,7 @@ export class CutOffCalls {
   /** A released row gets past filters with no save, as far as its next call, delay or limiter. */
   private furthestUnsaved(limiter: Step, row: Row): Step | undefined {
     const { chain } = this;
-    return chain.steps.slice(chain.steps.indexOf(limiter) + 1).find((step) => {
+    return chain.after(limiter).find((step) => {
       const { makesCall, sleeps, parksRows } = chain.action(step);
       const isToRun = !isFinished(row.cells[step.id]) && (row.onlySteps?.includes(step.id) ?? true);
       return isToRun && (makesCall ?? sleeps ?? parksRows);

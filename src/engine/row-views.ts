@@ -4,6 +4,7 @@ import type { Whereabouts } from '../gate/gate';
 import { isoTime, own } from '../plugin/values';
 import type { Chain } from './chain';
 import type { Context } from './context';
+import { limiterOf } from './in-flight';
 import { hasBeenSent, isFinished, type Cell, type Row, type Stored } from './model';
 import type { CellView, RowView } from './views';
 
@@ -55,7 +56,8 @@ function rowView(chain: Chain, row: Row, whereabouts: Whereabouts): RowView {
 }
 
 function callAfterLimiter(chain: Chain, row: Row): string | undefined {
-  const next = chain.steps[chain.steps.findIndex(({ id }) => id === row.atLimiter) + 1];
+  const limiter = limiterOf(chain, row);
+  const next = limiter && chain.after(limiter)[0];
   return next && chain.action(next).makesCall ? next.id : undefined;
 }
 

@@ -5,7 +5,7 @@ import type { Row, Step } from '../model';
 
 /** The steps that a limiter paces: those after it, up to the next limiter. */
 export function stepsBehind(chain: Chain, limiter: Step): Step[] {
-  const later = chain.steps.slice(chain.steps.indexOf(limiter) + 1);
+  const later = chain.after(limiter);
   const end = later.findIndex((step) => chain.action(step).parksRows);
   return end < 0 ? later : later.slice(0, end);
 }

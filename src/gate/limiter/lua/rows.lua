@@ -155,6 +155,8 @@ ops['limiter.rezone'] = function(args)
   lanes.enqueue(limiter, address, { score, args.rowId })
 end
 
+local function wasInSentBatch(row) return row and row.together and row.together.sentAt end
+
 -- {id, rowId, wasReleased, wasInBatch}: what the row's own record says. A process that dies just after a release has
 -- saved nothing, so only the limiter knows that a call may have left.
 ops['limiter.isAsSaved'] = function(args)
@@ -163,7 +165,7 @@ ops['limiter.isAsSaved'] = function(args)
   if flights:get(limiters.flightField(limiter, args.rowId)) then return false end
   local row = limiters.readRow(limiter, args.rowId) or {}
   if row.releasedAt and not args.wasReleased then return false end
-  return args.wasInBatch or not (row.together and row.together.sentAt)
+  return args.wasInBatch or not wasInSentBatch(row)
 end
 
 -- {id, rowId}
@@ -176,8 +178,7 @@ end
 -- {id, rowId}
 ops['limiter.wentAlone'] = function(args)
   local limiter = limiters.read(args.id)
-  local row = limiter and limiters.readRow(limiter, args.rowId)
-  return not (row and row.together and row.together.sentAt)
+  return not wasInSentBatch(limiter and limiters.readRow(limiter, args.rowId))
 end
 
 -- {id, rowId, lane, cost?, zone?, isFree?, ahead?}. See `Gate.amend`.
